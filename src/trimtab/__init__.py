@@ -1,0 +1,1 @@
+"""Trimtab cuts a Kubernetes bill safely. The Python interface is in `trimtab.api`."""

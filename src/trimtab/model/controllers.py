@@ -1,0 +1,75 @@
+"""The kinds that make pods from a template."""
+
+from trimtab.model.meta import KubeObject
+from trimtab.model.placement import Present
+from trimtab.model.pods import Condition, PodTemplate
+from trimtab.model.record import Fields
+
+
+class TargetRef(Fields, frozen=True):
+    kind: str = "Deployment"
+    name: str = ""
+
+
+class Surge(Fields, frozen=True):
+    max_surge: int | str | None = None
+    max_unavailable: int | str | None = None
+
+
+class Strategy(Fields, frozen=True):
+    type: str = "RollingUpdate"
+    rolling_update: Surge = Surge()
+    canary: Surge | None = None
+    blue_green: Present | None = None
+
+
+class ClaimRetention(Fields, frozen=True):
+    when_scaled: str = "Retain"
+
+
+class ControllerSpec(Fields, frozen=True):
+    """The fields of all the kinds in one: no two of them use a name differently."""
+
+    template: PodTemplate | None = None
+    selector: Present | None = None
+    replicas: int | None = None
+    strategy: Strategy = Strategy()
+    update_strategy: Strategy = Strategy()
+    persistent_volume_claim_retention_policy: ClaimRetention = ClaimRetention()
+    workload_ref: TargetRef | None = None
+    parallelism: int = 1
+    completions: int | None = None
+    suspend: bool = False
+    schedule: str = ""
+    time_zone: str = ""
+    job_template: "JobTemplate | None" = None
+
+    def __post_init__(self) -> None:
+        for field in ("replicas", "parallelism", "completions"):
+            if not 0 <= (getattr(self, field) or 0) < 2**31:
+                raise ValueError(f"{field} must be between 0 and 2147483647")
+
+
+class JobTemplate(Fields, frozen=True):
+    spec: ControllerSpec = ControllerSpec()
+
+
+class ControllerStatus(Fields, frozen=True):
+    desired_number_scheduled: int | None = None
+    conditions: tuple[Condition, ...] = ()
+
+
+class Controller(KubeObject, frozen=True):
+    """A Deployment, StatefulSet, DaemonSet, ReplicaSet, Job, CronJob or Argo Rollout."""
+
+    spec: ControllerSpec = ControllerSpec()
+    status: ControllerStatus = ControllerStatus()
+
+    @property
+    def pod_source(self) -> ControllerSpec:
+        """The block that holds the pod template, which a CronJob nests one level down."""
+        return self.spec.job_template.spec if self.spec.job_template else self.spec
+
+    @property
+    def has_finished(self) -> bool:
+        return any(each.type in ("Complete", "Failed") and each.status == "True" for each in self.status.conditions)

@@ -1,0 +1,66 @@
+"""The kinds that Trimtab reads. Secrets and ConfigMaps are not among them."""
+
+from typing import NamedTuple
+
+from trimtab.model.argo import Application
+from trimtab.model.controllers import Controller
+from trimtab.model.machines import Node, NodePool
+from trimtab.model.meta import KubeObject
+from trimtab.model.pods import Pod
+from trimtab.model.rules import HorizontalPodAutoscaler, LimitRange, PodDisruptionBudget, ResourceQuota, RuntimeClass
+
+
+class Kind(NamedTuple):
+    name: str
+    group: str
+    plural: str
+    shape: type[KubeObject]
+    without_it: str
+    """What the result lacks when the kind cannot be listed."""
+    namespaced: bool = True
+
+
+_FROM_PODS = "only those with pods are seen, without their templates"
+
+KINDS = {
+    kind.name: kind
+    for kind in (
+        Kind("Pod", "", "pods", Pod, "sizes come from templates, so injected containers are not seen"),
+        Kind("Deployment", "apps", "deployments", Controller, _FROM_PODS),
+        Kind("StatefulSet", "apps", "statefulsets", Controller, _FROM_PODS),
+        Kind("DaemonSet", "apps", "daemonsets", Controller, _FROM_PODS),
+        Kind("ReplicaSet", "apps", "replicasets", Controller, "pods are traced to Deployments by their template hash"),
+        Kind("Job", "batch", "jobs", Controller, "pods are traced to CronJobs by their Job's generated name"),
+        Kind("CronJob", "batch", "cronjobs", Controller, _FROM_PODS),
+        Kind("Rollout", "argoproj.io", "rollouts", Controller, _FROM_PODS),
+        Kind("LimitRange", "", "limitranges", LimitRange, "their defaults and bounds are not applied"),
+        Kind("ResourceQuota", "", "resourcequotas", ResourceQuota, "totals are not checked against quotas"),
+        Kind(
+            "HorizontalPodAutoscaler",
+            "autoscaling",
+            "horizontalpodautoscalers",
+            HorizontalPodAutoscaler,
+            "no request is lowered where an autoscaler could depend on it",
+        ),
+        Kind("PodDisruptionBudget", "policy", "poddisruptionbudgets", PodDisruptionBudget, "snapshots lack them"),
+        Kind("Application", "argoproj.io", "applications", Application, "snapshots lack them"),
+        Kind("Namespace", "", "namespaces", KubeObject, "their labels are unknown", namespaced=False),
+        Kind("Node", "", "nodes", Node, "requests are not compared with capacity", namespaced=False),
+        Kind("RuntimeClass", "node.k8s.io", "runtimeclasses", RuntimeClass, "templates get no overhead", False),
+        Kind("NodePool", "karpenter.sh", "nodepools", NodePool, "snapshots lack them", namespaced=False),
+    )
+}
+
+CONTROLLER_KINDS = tuple(name for name, kind in KINDS.items() if kind.shape is Controller)
+
+
+def group_of(api_version: str) -> str:
+    return api_version.rpartition("/")[0]
+
+
+def known_kind(api_version: str, name: str) -> Kind | None:
+    """Operators reuse names such as StatefulSet and Application, so the group must agree as well."""
+    kind = KINDS.get(name)
+    group = group_of(api_version)
+    is_old_spelling = kind is not None and kind.group == "apps" and group == "extensions"
+    return kind if kind and (kind.group == group or is_old_spelling) else None

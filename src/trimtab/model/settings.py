@@ -1,0 +1,90 @@
+"""The few named settings taken from a container's environment and arguments, which are otherwise never kept."""
+
+import re
+from itertools import pairwise
+
+import msgspec
+
+from trimtab.model.record import Fields
+
+
+class Heap(Fields, frozen=True):
+    """Memory that a runtime was told it may use. Where a flag is given twice, the larger value."""
+
+    jvm_max_bytes: int | None = None
+    jvm_initial_bytes: int | None = None
+    jvm_max_percent: float | None = None
+    node_max_bytes: int | None = None
+    go_limit_bytes: int | None = None
+
+
+class _Variable(msgspec.Struct):
+    name: object = ""
+    value: object = ""
+
+
+_MENTIONS_HEAP = re.compile(rb"-X(?:m[xs]|X:)|--max[-_]old[-_]space|GOMEMLIMIT")
+_JVM_MAX = re.compile(r"(?:-Xmx|-XX:MaxHeapSize=)(\d{1,15})([kmgtKMGT]?)\b")
+_JVM_INITIAL = re.compile(r"(?:-Xms|-XX:InitialHeapSize=)(\d{1,15})([kmgtKMGT]?)\b")
+_JVM_PERCENT = re.compile(r"-XX:MaxRAMPercentage=(\d{1,3}(?:\.\d{1,6})?)")
+_NODE_MAX = re.compile(r"--max[-_]old[-_]space[-_]size[= ](\d{1,9})\b")
+_GO_LIMIT = re.compile(r"\bGOMEMLIMIT=(\d{1,15})(?:([KMGT])iB|B)?(?!\S)")
+
+_DOWNSCALER_SETTINGS = (
+    "default-downtime",
+    "default-timezone",
+    "default-uptime",
+    "default-weekframe",
+    "downscale-period",
+    "downtime-replicas",
+    "exclude-deployments",
+    "exclude-namespaces",
+    "grace-period",
+    "include-resources",
+    "matching-labels",
+    "namespace",
+    "upscale-period",
+)
+_DOWNSCALER_SWITCHES = ("dry-run", "once", "upscale-target-only")
+
+
+def heap_settings(env: bytes, *command_lines: bytes) -> Heap | None:
+    """Each argument is a field's undecoded JSON, since nearly all containers can be ruled out without decoding it."""
+    if not any(map(_MENTIONS_HEAP.search, (env, *command_lines))):
+        return None
+    text = " ".join([*(f"{name}={value}" for name, value in _variables(env).items()), *_words(*command_lines)])
+    heap = Heap(
+        jvm_max_bytes=_largest_size(_JVM_MAX, text),
+        jvm_initial_bytes=_largest_size(_JVM_INITIAL, text),
+        jvm_max_percent=max(map(float, _JVM_PERCENT.findall(text)), default=None),
+        node_max_bytes=max((int(mebibytes) << 20 for mebibytes in _NODE_MAX.findall(text)), default=None),
+        go_limit_bytes=_largest_size(_GO_LIMIT, text),
+    )
+    return None if heap == Heap() else heap
+
+
+def downscaler_settings(env: bytes, *command_lines: bytes) -> dict[str, str]:
+    """kube-downscaler's settings by flag name. A flag wins over its environment variable."""
+    variables = {name.lower().replace("_", "-"): value for name, value in _variables(env).items()}
+    settings = {name: variables[name] for name in _DOWNSCALER_SETTINGS if variables.get(name)}
+    for word, following in pairwise([*_words(*command_lines), ""]):
+        name, joined, value = word.removeprefix("--").partition("=")
+        if word.startswith("--") and name in _DOWNSCALER_SETTINGS:
+            settings[name] = value if joined else following
+        elif word.startswith("--") and name in _DOWNSCALER_SWITCHES:
+            settings[name] = "true"
+    return settings
+
+
+def _variables(env: bytes) -> dict[str, str]:
+    variables = msgspec.json.decode(env or b"[]", type=list[_Variable | None] | None) or []
+    return {str(variable.name): str(variable.value or "") for variable in variables if variable}
+
+
+def _words(*command_lines: bytes) -> list[str]:
+    return [str(word) for line in command_lines for word in msgspec.json.decode(line or b"[]", type=list | None) or []]
+
+
+def _largest_size(flag: re.Pattern[str], text: str) -> int | None:
+    sizes = (int(number) << 10 * " kmgt".index(unit.lower() or " ") for number, unit in flag.findall(text))
+    return max((size for size in sizes if size < 2**63), default=None)
