@@ -1,0 +1,1 @@
+"""What each container should request, from its usage."""
