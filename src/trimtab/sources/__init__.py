@@ -1,0 +1,1 @@
+"""The outside world: files, the cluster, metrics, the cache and snapshots."""

@@ -1,0 +1,130 @@
+"""Reads a live cluster's objects, narrowing the result, and saying how, where a list is forbidden."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec import Raw
+from msgspec.structs import replace
+
+from trimtab.model.cluster import Cluster
+from trimtab.model.controllers import Controller
+from trimtab.model.errors import InputError, SourceError
+from trimtab.model.findings import Finding, Ref, Severity
+from trimtab.model.kinds import CONTROLLER_KINDS, KINDS, Kind, group_of, known_kind
+from trimtab.model.meta import KubeObject
+from trimtab.model.ownership import STANDALONE_KINDS
+from trimtab.model.pods import Pod
+from trimtab.model.words import listed
+from trimtab.sources.decoding import decode_object
+from trimtab.sources.kube.api import ForbiddenError, KubeApi, Resource
+from trimtab.sources.parallel import as_they_finish
+
+_LISTS_AT_ONCE = 4
+_LONGEST_OWNER_CHAIN = 5
+
+
+class _Listing(NamedTuple):
+    kind: Kind
+    objects: list[KubeObject]
+    seen_in: tuple[str, ...] | None
+    note: Finding | None = None
+
+
+def read_cluster(api: KubeApi, namespaces: Sequence[str], home: str) -> tuple[Cluster, list[Finding]]:
+    """`home` is the context's namespace, which is tried where a list across all namespaces is forbidden."""
+    served = [(kind, api.resource(kind.group, kind.name)) for kind in KINDS.values()]
+    finished = as_they_finish(api.server, lambda job: _list_kind(api, *job, namespaces, home), served, _LISTS_AT_ONCE)
+    listings = sorted(finished, key=lambda listing: listing.kind.name)
+    sight = {listing.kind.name: listing.seen_in for listing in listings if listing.seen_in != ()}
+    if not any(kind in sight for kind in ("Pod", *CONTROLLER_KINDS) if kind != "Rollout"):
+        where = listed(namespaces) or f"all namespaces, or in {home}"
+        raise SourceError(f"{api.server.name} forbids listing pods and workloads in {where}; name yours with -n")
+    objects = [each for listing in listings for each in listing.objects]
+    if "Namespace" in sight:
+        _refuse_unknown_namespaces(namespaces, [each.metadata.name for each in objects if each.kind == "Namespace"])
+    owners, owner_notes = _operator_owners(api, objects)
+    notes = [listing.note for listing in listings if listing.note] + owner_notes
+    return Cluster(objects + owners, sight).narrowed(namespaces), notes
+
+
+def _refuse_unknown_namespaces(wanted: Sequence[str], existing: list[str]) -> None:
+    if unknown := [name for name in wanted if name not in existing]:
+        raise InputError(f"the cluster has no namespace {listed(unknown)}; it has {listed(existing, 10)}")
+
+
+def _list_kind(api: KubeApi, kind: Kind, resource: Resource | None, namespaces: Sequence[str], home: str) -> _Listing:
+    if resource is None:
+        return _Listing(kind, [], None)
+
+    def convert(item: Raw) -> KubeObject:
+        return _trimmed(decode_object(item, kind.shape, resource.api_version, kind.name))
+
+    def attempt(namespace: str | None) -> list[KubeObject] | None:
+        try:
+            return api.items(resource, namespace, convert)
+        except ForbiddenError:
+            return None
+
+    is_scoped = bool(namespaces) and kind.namespaced
+    if not is_scoped and (everything := attempt(None)) is not None:
+        return _Listing(kind, everything, None)
+    attempts = {namespace: attempt(namespace) for namespace in (namespaces or [home]) if kind.namespaced}
+    seen_in = tuple(namespace for namespace, objects in attempts.items() if objects is not None)
+    objects = [each for found in attempts.values() for each in found or ()]
+    if is_scoped and len(seen_in) == len(attempts):
+        return _Listing(kind, objects, seen_in)
+    where = f" outside {listed(seen_in)}" if seen_in else ""
+    return _Listing(kind, objects, seen_in, _forbidden(kind.name, resource, where, kind.without_it))
+
+
+def _trimmed(decoded: KubeObject) -> KubeObject:
+    """An old ReplicaSet is only a link to its Deployment, and there are up to ten for each."""
+    owner = decoded.metadata.owner
+    if isinstance(decoded, Controller) and decoded.kind not in STANDALONE_KINDS and owner:
+        return replace(decoded, spec=replace(decoded.spec, template=None))
+    return decoded
+
+
+def _forbidden(kind: str, resource: Resource, where: str, effect: str) -> Finding:
+    name = ".".join(filter(None, (resource.plural, group_of(resource.api_version))))
+    message = f"Listing {name} is forbidden{where}: {effect}."
+    return Finding("list-forbidden", Severity.WARNING, Ref("Kind", None, kind), message, f"Grant `list` on {name}.")
+
+
+def _operator_owners(api: KubeApi, objects: list[KubeObject]) -> tuple[list[KubeObject], list[Finding]]:
+    """The metadata of operators' own kinds between pods and their top owner."""
+    owners: list[KubeObject] = []
+    notes: dict[str, Finding] = {}
+    lists: dict[tuple[str, str, str], dict[str, KubeObject]] = {}
+    children: list[KubeObject] = [
+        each for each in objects if isinstance(each, Pod | Controller) and each.kind not in STANDALONE_KINDS
+    ]
+    for _ in range(_LONGEST_OWNER_CHAIN):
+        found: dict[Ref, KubeObject] = {}
+        for child in children:
+            owner, namespace = child.metadata.owner, child.metadata.namespace
+            # Only custom kinds have a group with a dot, which keeps a Secret that owns a pod from being listed.
+            if not owner or "." not in group_of(owner.api_version) or known_kind(owner.api_version, owner.kind):
+                continue
+            key = owner.api_version, owner.kind, namespace
+            if key not in lists:
+                lists[key] = _list_owners(api, *key, notes)
+            if parent := lists[key].get(owner.name):
+                found[parent.ref] = parent
+        children = list(found.values())
+        owners += children
+    return list({each.ref: each for each in owners}.values()), list(notes.values())
+
+
+def _list_owners(
+    api: KubeApi, api_version: str, kind: str, namespace: str, notes: dict[str, Finding]
+) -> dict[str, KubeObject]:
+    resource = api.resource(group_of(api_version), kind)
+    if resource is None or not resource.namespaced:
+        return {}
+    try:
+        items = api.items(resource, namespace, lambda item: decode_object(item, KubeObject, api_version, kind), True)
+    except ForbiddenError:
+        notes[kind] = _forbidden(kind, resource, "", f"pods are grouped under each {kind}, not under what owns it")
+        return {}
+    return {each.metadata.name: each for each in items}

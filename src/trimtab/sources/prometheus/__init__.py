@@ -1,0 +1,1 @@
+"""Usage history from a Prometheus server."""

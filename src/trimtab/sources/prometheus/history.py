@@ -1,0 +1,154 @@
+"""Gathers a window of history: from the cache what it can vouch for, and from Prometheus the rest."""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+
+from trimtab.model.clock import DAY, HOUR, floor_to
+from trimtab.model.errors import SourceError
+from trimtab.model.ownership import Ownership
+from trimtab.model.usage import Block, NamespaceUsage, Window
+from trimtab.sources.cache import HistoryCache, Piece, Provenance, best_witness, join_pieces
+from trimtab.sources.http import TooLargeError, TooSlowError
+from trimtab.sources.parallel import as_they_finish
+from trimtab.sources.prometheus.batch import Asker, Batch
+from trimtab.sources.prometheus.client import Prometheus
+from trimtab.sources.prometheus.fetch import fetch_batch, fetch_witnesses
+from trimtab.sources.prometheus.owners import Origin, workload_of
+from trimtab.sources.prometheus.planning import plan_batches, points
+from trimtab.sources.prometheus.promql import in_short_groups
+from trimtab.sources.prometheus.scope import Scope
+
+REQUESTS_AT_ONCE = 3
+_TIMEOUTS_OF_PATIENCE = 3
+
+
+class Gatherer:
+    def __init__(
+        self, prometheus: Prometheus, scope: Scope, store: HistoryCache, ownership: Ownership, window: Window, now: int
+    ) -> None:
+        self._prometheus, self._scope, self._store, self._ownership = prometheus, scope, store, ownership
+        self._window = window
+        # Samples can arrive late, so the last hour is never stored.
+        self._settled = max(window.start, floor_to(min(window.end, now) - HOUR, HOUR))
+        self._recent: dict[str, list[Block]] = defaultdict(list)
+        self._stored: dict[tuple[str, int], Window] = {}
+        self._wanted: dict[tuple[str, int], Window] = {}
+        self._arrived: dict[tuple[str, int], list[Piece]] = defaultdict(list)
+        self._last_answer = time.monotonic()
+        self.provenance: dict[str, list[Provenance]] = defaultdict(list)
+
+    def gather(
+        self, containers: Mapping[str, int], is_known_cluster: bool, progress: Callable[[int, int], None]
+    ) -> None:
+        witnesses = {namespace: self._take_stock(namespace) for namespace in containers}
+        for namespace in self._contradicted(witnesses, is_known_cluster):
+            self._store.discard(namespace)
+            self._take_stock(namespace)
+        batches = plan_batches({namespace: self._missing(namespace) for namespace in containers}, containers)
+        done, total = 0, sum(points(batch, containers) for batch in batches)
+        progress(done, total)
+        self._last_answer = time.monotonic()
+        for batch, pieces in as_they_finish(self._prometheus.server, self._fetch, batches, REQUESTS_AT_ONCE):
+            for namespace, piece in pieces:
+                self._accept(namespace, piece)
+            progress(done := done + points(batch, containers), total)
+        for namespace in containers:
+            self._store.age(namespace, self._window)
+
+    def read(self, namespace: str) -> NamespaceUsage:
+        if namespace not in self._recent:
+            return NamespaceUsage(self._window)
+        blocks = [self._stored_piece(namespace, day).block.within(Window(0, day.end)) for day in self._settled_days]
+        blocks += sorted(self._recent[namespace], key=lambda block: block.window)
+        everything = Window(floor_to(self._window.start, DAY), self._window.end)
+        return NamespaceUsage(everything, blocks, self._store.peaks(namespace)).within(self._window)
+
+    @property
+    def _settled_days(self) -> list[Window]:
+        return Window(self._window.start, self._settled).by_day()
+
+    def _stored_piece(self, namespace: str, part: Window) -> Piece:
+        piece = self._store.piece(namespace, floor_to(part.start, DAY))
+        if piece is None or piece.block.window.overlap(part) != part:
+            raise SourceError("the history cache was changed while this scan read it; run it again")
+        return piece
+
+    def _take_stock(self, namespace: str) -> tuple[int, float] | None:
+        """Notes which days are stored, and returns an hour by which to check them."""
+
+        @cache
+        def traced(origin: Origin) -> tuple[str, str] | None:
+            return workload_of(origin, namespace, self._ownership)
+
+        self.provenance[namespace] = []
+        for day in (floor_to(part.start, DAY) for part in self._settled_days):
+            self._stored.pop((namespace, day), None)
+            piece = self._store.piece(namespace, day)
+            if piece and all(traced(origin) in (None, workload) for origin, workload in piece.provenance.owners):
+                self._stored[namespace, day] = piece.block.window
+                self.provenance[namespace].append(piece.provenance)
+        if self.provenance[namespace]:
+            return best_witness(self.provenance[namespace])
+        others = (self._store.piece(namespace, day) for day in reversed(self._store.days(namespace)))
+        return next((piece.provenance.witness for piece in others if piece), None)
+
+    def _contradicted(self, witnesses: Mapping[str, tuple[int, float] | None], is_known_cluster: bool) -> Iterator[str]:
+        """One URL, such as a forwarded port, can lead to another Prometheus tomorrow."""
+        by_hour: dict[int, dict[str, float]] = defaultdict(dict)
+        for namespace, witness in witnesses.items():
+            if witness:
+                by_hour[witness[0]][namespace] = witness[1]
+            elif not is_known_cluster:
+                yield namespace
+        for hour, stored in by_hour.items():
+            for group in in_short_groups(stored):
+                sums = fetch_witnesses(
+                    Asker(self._prometheus, self._scope, Batch(tuple(group), Window(hour, hour + HOUR)))
+                )
+                for namespace in group:
+                    has_expired = namespace not in sums and is_known_cluster
+                    if not has_expired and not math.isclose(sums.get(namespace, 0), stored[namespace], rel_tol=1e-12):
+                        yield namespace
+
+    def _missing(self, namespace: str) -> list[Window]:
+        missing = [Window(self._settled, self._window.end)]
+        for part in self._settled_days:
+            key = namespace, floor_to(part.start, DAY)
+            stored = self._stored.get(key, Window(part.start, part.start))
+            # A stored day only ever grows, and stays in one stretch.
+            self._wanted[key] = Window(min(part.start, stored.start), max(part.end, stored.end))
+            missing += [Window(part.start, stored.start), Window(stored.end, part.end)]
+        return missing
+
+    def _fetch(self, batch: Batch) -> tuple[Batch, list[tuple[str, Piece]]]:
+        try:
+            asker = Asker(self._prometheus, self._scope, batch)
+            fetched = fetch_batch(asker, self._ownership, self._window.end, self._settled)
+        except (TooLargeError, TooSlowError) as error:
+            silence = time.monotonic() - self._last_answer
+            halves = batch.halves()
+            if halves is None:
+                raise SourceError(f"{error}, even for one hour of namespace {batch.namespaces[0]}") from None
+            if isinstance(error, TooSlowError) and silence > _TIMEOUTS_OF_PATIENCE * self._prometheus.server.timeout:
+                raise
+        else:
+            self._last_answer = time.monotonic()
+            return batch, [(namespace, piece) for namespace, pieces in fetched.items() for piece in pieces]
+        return batch, [piece for half in halves for piece in self._fetch(half)[1]]
+
+    def _accept(self, namespace: str, piece: Piece) -> None:
+        self.provenance[namespace].append(piece.provenance)
+        if piece.block.window.start >= self._settled:
+            self._recent[namespace].append(piece.block)
+            return
+        key = namespace, floor_to(piece.block.window.start, DAY)
+        parts, stored = self._arrived[key], self._stored.get(key)
+        parts.append(piece)
+        if sum(part.block.window.hours for part in parts) + (stored.hours if stored else 0) == self._wanted[key].hours:
+            if stored:
+                earlier = self._stored_piece(namespace, stored)
+                parts.append(Piece(earlier.block.within(stored), earlier.provenance))
+            self._store.store(namespace, join_pieces(self._arrived.pop(key)))

@@ -1,0 +1,1 @@
+"""Usage from a CSV or Parquet file of samples."""
