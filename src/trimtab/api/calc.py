@@ -1,0 +1,13 @@
+"""The `calc` command."""
+
+from trimtab.api.inputs import Inputs
+from trimtab.api.objects import load_objects
+from trimtab.calc.calculation import calculate
+from trimtab.calc.fit import Allocatable
+from trimtab.report.assembly import calc_report
+from trimtab.report.document import Report
+
+
+def calc(inputs: Inputs, node: Allocatable) -> Report:
+    snapshot = load_objects(inputs).snapshot
+    return calc_report(snapshot, calculate(snapshot, node), node)

@@ -1,0 +1,31 @@
+"""What a command is to read."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from trimtab.sources.prometheus.options import PrometheusOptions
+
+DEFAULT_TIMEOUT = 30
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """With no `files` and no `demo`, the live cluster."""
+
+    files: Sequence[str] = ()
+    skip_other_files: bool = False
+    demo: bool = False
+    kubeconfig: str | None = None
+    context: str | None = None
+    namespaces: Sequence[str] = ()
+    request_timeout: float = DEFAULT_TIMEOUT
+
+    prometheus: PrometheusOptions = field(default_factory=PrometheusOptions)
+    usage_file: str | None = None
+    no_usage: bool = False
+    history: int | None = None
+    """Seconds."""
+    at: int | None = None
+    """Seconds since the Unix epoch."""
+    use_cache: bool = True
+    progress: Callable[[int, int], None] = lambda done, total: None

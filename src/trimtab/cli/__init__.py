@@ -1,0 +1,1 @@
+"""The command line: reads arguments, calls the API and shows the result."""

@@ -1,0 +1,94 @@
+"""The `trimtab` command. Each subcommand imports what it needs when it runs, so that the others start fast."""
+
+import gc
+import io
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from trimtab.api.inputs import Inputs
+from trimtab.cli.options import Command, reads_objects, reads_usage, shows_report
+from trimtab.cli.screen import Display, say, warn
+from trimtab.model.errors import TrimtabError
+from trimtab.model.quantity import CPU, MEMORY, MI, parse_quantity, whole_units
+from trimtab.model.words import counted
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="trimtab", message="%(prog)s %(version)s")
+def trimtab() -> None:
+    """Cut a Kubernetes bill safely. Try: trimtab scan --demo"""
+
+
+@trimtab.command()
+@reads_usage
+@shows_report
+def scan(inputs: Inputs, display: Display) -> None:
+    """What should I do first?"""
+    from trimtab.api import sizing
+
+    display.show(sizing.scan(inputs))
+
+
+@trimtab.command()
+@reads_usage
+@shows_report
+def rightsize(inputs: Inputs, display: Display) -> None:
+    """What should each container request?"""
+    from trimtab.api import sizing
+
+    display.show(sizing.rightsize(inputs))
+
+
+def _node_option(resource: str, least: int, example: str) -> Callable[[Command], Command]:
+    def parse(text: str) -> int:
+        if (amount := whole_units(resource, parse_quantity(text).millis)) < least:
+            raise ValueError(f'"{text}" is too little for a node; write it like {example}')
+        return amount
+
+    help = f"A node's allocatable {resource}, such as {example}."
+    return click.option(f"--node-{resource}", resource, type=parse, metavar="QUANTITY", help=help)
+
+
+@trimtab.command()
+@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@_node_option(CPU, 1, "3920m")
+@_node_option(MEMORY, MI, "6584Mi")
+@_node_option("pods", 1, "58")
+@reads_objects
+@shows_report
+def calc(paths: tuple[str, ...], inputs: Inputs, display: Display, **node: int | None) -> None:
+    """What does it reserve, and how many fit on a node?"""
+    from trimtab.api.calc import calc
+
+    allocatable = {resource: amount for resource, amount in sorted(node.items()) if amount}
+    display.show(calc(replace(inputs, files=[*inputs.files, *paths]), allocatable))
+
+
+@trimtab.command()
+@click.argument("file", type=Path)
+@reads_usage
+def snapshot(file: Path, inputs: Inputs) -> None:
+    """Save the cluster and its usage, to read offline with -f."""
+    from trimtab.api.sizing import save_snapshot
+
+    saved = save_snapshot(inputs, file)
+    warn(saved.notes)
+    say(f"Saved {counted(len(saved.workloads), 'workload')}{' with usage' if saved.history else ''} to {file}.")
+
+
+def main() -> None:
+    # A run builds millions of objects and frees almost none, and uses no linear algebra to start threads for.
+    gc.set_threshold(200_000, 50, 100)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    try:
+        trimtab(prog_name="trimtab")
+    except TrimtabError as error:
+        say(f"trimtab: {error}")
+        sys.exit(2)

@@ -1,0 +1,116 @@
+"""The options that commands share, declared once. Each group hands its command one value in place of many."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import wraps
+from typing import Any
+
+import click
+
+from trimtab.api.inputs import DEFAULT_TIMEOUT, Inputs
+from trimtab.cli.screen import Display, progress_bar
+from trimtab.model.clock import parse_duration, parse_time
+from trimtab.model.findings import Severity
+from trimtab.report.output import Output
+from trimtab.sources.prometheus.options import PASSWORD_VARIABLE, TOKEN_VARIABLE, PrometheusOptions
+
+Command = Callable[..., None]
+
+
+def _declared(command: Command, *options: Callable[[Command], Command]) -> Command:
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def _timeout(text: str) -> int:
+    """kubectl takes a bare number as seconds."""
+    if (seconds := parse_duration(f"{text}s" if text.isdecimal() else text)) < 1:
+        raise ValueError("it must be at least 1s")
+    return seconds
+
+
+def reads_objects(command: Command) -> Command:
+    """Gives the command `inputs`."""
+
+    @wraps(command)
+    def gathered(namespace: tuple[str, ...], all_namespaces: bool, **values: Any) -> None:
+        names = dict.fromkeys(name.strip() for given in namespace for name in given.split(","))
+        fields = ("files", "demo", "kubeconfig", "context", "skip_other_files", "request_timeout")
+        inputs = Inputs(namespaces=() if all_namespaces else list(names), **{name: values.pop(name) for name in fields})
+        command(inputs=inputs, **values)
+
+    option = click.option
+    return _declared(
+        gathered,
+        option(
+            "-f", "--filename", "files", multiple=True, metavar="PATH", help="YAML, JSON, a folder, a snapshot or -."
+        ),
+        option("--demo", is_flag=True, help="Read the built-in demo cluster."),
+        option("--kubeconfig", metavar="PATH", help="As for kubectl."),
+        option("--context", metavar="NAME", help="As for kubectl."),
+        option("-n", "--namespace", multiple=True, metavar="NAME", help="Only these: repeat it, or use commas."),
+        option("-A", "--all-namespaces", is_flag=True, hidden=True),
+        option("--skip-other-files", is_flag=True, help="Pass over named files that hold no Kubernetes object."),
+        option(
+            "--request-timeout",
+            type=_timeout,
+            default=f"{DEFAULT_TIMEOUT}s",
+            show_default=True,
+            metavar="DURATION",
+            help="How long to wait for one answer.",
+        ),
+    )
+
+
+def reads_usage(command: Command) -> Command:
+    """Gives the command `inputs`, with a source of usage."""
+
+    @wraps(command)
+    def gathered(inputs: Inputs, no_cache: bool, **values: Any) -> None:
+        names = [name for name in values if name.startswith("prometheus_")]
+        prometheus = PrometheusOptions(**{name.removeprefix("prometheus_"): values.pop(name) for name in names})
+        usage = {name: values.pop(name) for name in ("usage_file", "no_usage", "history", "at")}
+        with progress_bar() as progress:
+            inputs = replace(inputs, prometheus=prometheus, use_cache=not no_cache, progress=progress, **usage)
+            command(inputs=inputs, **values)
+
+    def reaching(flag: str, field: str, **settings: Any) -> Callable[[Command], Command]:
+        return click.option(flag, f"prometheus_{field}", **settings)
+
+    option = click.option
+    with_usage = _declared(
+        gathered,
+        reaching("--prometheus", "url", metavar="URL", help="Found in the cluster where not given."),
+        option("--usage", "usage_file", metavar="FILE", help="Usage from a CSV or Parquet file."),
+        option("--no-usage", is_flag=True, help="Read objects only."),
+        option("--history", type=parse_duration, metavar="DURATION", help="How far back to look: 14d by default."),
+        option("--at", type=parse_time, metavar="TIME", help="The clock: by default now, or the data's own time."),
+        option("--no-cache", is_flag=True, help="Neither read nor keep stored history."),
+        reaching("--cluster-label", "cluster_labels", multiple=True, metavar="NAME=VALUE", help="For a shared store."),
+        reaching("--prometheus-token-file", "token_file", metavar="FILE", help=f"Or set {TOKEN_VARIABLE}."),
+        reaching("--prometheus-user", "user", metavar="NAME", help=f"Basic auth, with {PASSWORD_VARIABLE}."),
+        reaching(
+            "--prometheus-header", "headers", multiple=True, metavar="'NAME: VALUE'", help="Sent with each query."
+        ),
+        reaching("--prometheus-ca", "ca_file", metavar="FILE", help="The certificate authority to trust."),
+        reaching("--prometheus-cert", "cert_file", metavar="FILE", help="A client certificate."),
+        reaching("--prometheus-key", "key_file", metavar="FILE", help="Its key."),
+        reaching("--prometheus-insecure", "insecure", is_flag=True, help="Do not verify its certificate."),
+    )
+    return reads_objects(with_usage)
+
+
+def shows_report(command: Command) -> Command:
+    """Gives the command `display`."""
+
+    @wraps(command)
+    def gathered(output: Output, fail_on: Severity | None, **values: Any) -> None:
+        command(display=Display(output, fail_on), **values)
+
+    severities = click.Choice(Severity, case_sensitive=False)
+    return _declared(
+        gathered,
+        click.option("-o", "--output", type=click.Choice(Output, case_sensitive=False), default="table"),
+        click.option("--fail-on", type=severities, help="Exit 1 on a finding at least this severe."),
+    )

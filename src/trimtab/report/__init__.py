@@ -1,0 +1,1 @@
+"""Results as JSON, YAML, a terminal table, Markdown and CSV."""

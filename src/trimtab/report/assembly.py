@@ -1,0 +1,134 @@
+"""Puts the analyses' results into the report's vocabulary."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from trimtab.calc.calculation import Calculation, NamespaceTotal
+from trimtab.calc.fit import PODS, Allocatable, overall_fit, workload_fit
+from trimtab.model.advice import Advice
+from trimtab.model.clock import iso_time
+from trimtab.model.cluster import Cluster
+from trimtab.model.findings import Finding, worst_first
+from trimtab.model.machines import Node
+from trimtab.model.pods import Pod
+from trimtab.model.quantity import CPU, CPU_AND_MEMORY, MEMORY, Millis, to_millis, whole_units
+from trimtab.model.sizes import Amount, total_size
+from trimtab.model.snapshot import Snapshot
+from trimtab.model.totals import add, pod_requests
+from trimtab.model.workloads import Workload
+from trimtab.report.document import Capacity, NamespaceReport, NodeFit, QuotaReport, Report, UsageSource, WorkloadReport
+
+
+def calc_report(snapshot: Snapshot, calculation: Calculation, node: Allocatable) -> Report:
+    workloads = [
+        replace(
+            workload_report(each, [member.unsized for member in each.members]),
+            fit=workload_fit(each, node) if node else None,
+        )
+        for each in snapshot.workloads
+    ]
+    report = base_report("calc", snapshot, calculation, workloads, calculation.findings)
+    if not node:
+        return report
+    fit = overall_fit(snapshot.workloads, node)
+    return replace(
+        report, fit=NodeFit(Amount(node.get(CPU), node.get(MEMORY)), node.get(PODS), fit.min_nodes, fit.limited_by)
+    )
+
+
+def sizing_report(
+    command: str,
+    snapshot: Snapshot,
+    calculation: Calculation,
+    workloads: Iterable[WorkloadReport],
+    findings: Iterable[Finding],
+) -> Report:
+    history = snapshot.history
+    return replace(
+        base_report(command, snapshot, calculation, sorted(workloads, key=_urgency), findings),
+        at=iso_time(snapshot.at),
+        usage=UsageSource(history.source, *map(iso_time, history.window)) if history else None,
+        capacity=_capacity(snapshot.cluster),
+    )
+
+
+def base_report(
+    command: str,
+    snapshot: Snapshot,
+    calculation: Calculation,
+    workloads: list[WorkloadReport],
+    findings: Iterable[Finding],
+) -> Report:
+    namespaces = list(map(_namespace_report, calculation.namespaces))
+    findings = worst_first([*snapshot.notes, *findings])
+    return Report(
+        1, command, snapshot.source, workloads, namespaces, findings, files_passed_over=snapshot.files_passed_over
+    )
+
+
+def workload_report(workload: Workload, containers: Sequence[Advice]) -> WorkloadReport:
+    shape, owner = workload.shapes[0], workload.owner
+    others = {name: whole_units(name, amount) for name, amount in shape.requests.items() if name not in CPU_AND_MEMORY}
+    sizes = {advice.name: advice.recommended for advice in containers if advice.recommended}
+    return WorkloadReport(
+        workload.ref.kind,
+        workload.namespace,
+        workload.ref.name,
+        workload.replicas,
+        workload.is_per_node,
+        owner,
+        workload.qos,
+        shape.size,
+        workload.total,
+        others,
+        list(containers),
+        total_size((each.resized(sizes).size, each.pods) for each in workload.shapes) if sizes else None,
+    )
+
+
+def freed(workload: WorkloadReport, resource: str) -> int:
+    """Negative where the recommendations raise the requests."""
+    after = workload.recommended_total or workload.total
+    return (workload.total.requests[resource] or 0) - (after.requests[resource] or 0)
+
+
+def _urgency(workload: WorkloadReport) -> tuple[int, float]:
+    """Starved first, then by what it frees. The clouds price a core at roughly seven times a gibibyte."""
+    weight = freed(workload, CPU) / 1000 * 7 + freed(workload, MEMORY) / 2**30
+    status = min((advice.status for advice in workload.containers), key=lambda status: status.rank)
+    return status.rank, weight if status.is_starved else -weight
+
+
+def _namespace_report(total: NamespaceTotal) -> NamespaceReport:
+    shapes = [shape for workload in total.workloads for shape in workload.shapes]
+    quotas = [
+        QuotaReport(
+            line.quota.ref.name,
+            line.entry,
+            whole_units(line.resource, line.used),
+            whole_units(line.resource, line.hard),
+        )
+        for line in total.quotas
+    ]
+    size = total_size((shape.size, shape.pods) for shape in shapes)
+    return NamespaceReport(total.name, sum(shape.pods for shape in shapes), size, quotas)
+
+
+def _capacity(cluster: Cluster) -> Capacity | None:
+    nodes = {node.metadata.name: node for node in cluster.all(Node)}
+    if not nodes:
+        return None
+    allocatable: Millis = {}
+    for node in nodes.values():
+        add(allocatable, to_millis(node.status.allocatable))
+    requested: Millis = {}
+    for pod in cluster.all(Pod):
+        if pod.holds_resources and pod.spec.node_name in nodes:
+            add(requested, pod_requests(pod.spec, pod.status))
+    types = Counter(node.instance_type or "unknown" for node in nodes.values())
+    is_whole = cluster.sees("Pod") and bool(requested)
+    return Capacity(
+        len(nodes), dict(types.most_common()), Amount.of(allocatable), Amount.of(requested) if is_whole else None
+    )

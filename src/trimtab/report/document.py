@@ -1,0 +1,84 @@
+"""The one vocabulary in which every command reports. docs/report.schema.json is made from it."""
+
+from typing import Literal
+
+from trimtab.calc.fit import Fit
+from trimtab.model.advice import Advice
+from trimtab.model.findings import Finding, Ref
+from trimtab.model.record import Record
+from trimtab.model.sizes import Amount, Size
+from trimtab.model.totals import Qos
+
+
+class WorkloadReport(Record, frozen=True):
+    kind: str
+    namespace: str
+    name: str
+    replicas: int
+    per_node: bool
+    """A DaemonSet whose node count is unknown. Its `replicas` and `total` are for one node."""
+    owner: Ref | None
+    """The object, such as an operator's, that owns this workload and would undo a direct edit."""
+    qos: Qos
+    pod: Size
+    total: Size
+    other_requests: dict[str, int]
+    """One pod's requests of resources other than CPU and memory, in bytes or whole units."""
+    containers: list[Advice]
+    recommended_total: Size | None = None
+    """`total` with every recommendation applied. Null where there is none."""
+    fit: Fit | None = None
+    policy: str | None = None
+    matched_by: Literal["annotation", "appList", "labels", "default"] | None = None
+
+
+class QuotaReport(Record, frozen=True):
+    """One entry of a ResourceQuota, in millicores, bytes or whole units."""
+
+    name: str
+    resource: str
+    used: int
+    hard: int
+
+
+class NamespaceReport(Record, frozen=True):
+    name: str
+    pods: int
+    total: Size
+    quotas: list[QuotaReport]
+
+
+class NodeFit(Record, frozen=True):
+    allocatable: Amount
+    pods: int | None
+    min_nodes: int | None
+    """A lower bound for all workloads but DaemonSets. Null where some pod fits on no such node."""
+    limited_by: str | None
+
+
+class UsageSource(Record, frozen=True):
+    source: str
+    start: str
+    end: str
+
+
+class Capacity(Record, frozen=True):
+    nodes: int
+    instance_types: dict[str, int]
+    allocatable: Amount
+    requested: Amount | None
+    """By the pods on those nodes. Null where not all pods were seen."""
+
+
+class Report(Record, frozen=True, omit_defaults=True):
+    schema_version: Literal[1]
+    command: str
+    source: str
+    workloads: list[WorkloadReport]
+    namespaces: list[NamespaceReport]
+    findings: list[Finding]
+    at: str | None = None
+    usage: UsageSource | None = None
+    capacity: Capacity | None = None
+    fit: NodeFit | None = None
+    files_passed_over: int = 0

@@ -1,0 +1,54 @@
+"""Wording that several pages share."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from trimtab.model.findings import Finding, Severity
+from trimtab.model.quantity import approximate, spell
+from trimtab.model.words import counted
+from trimtab.report.page import Heading, Item, Paragraph, Part, Tone
+
+NOTHING = "-"
+
+_TONES: dict[Severity, Tone] = {Severity.ERROR: "bad", Severity.WARNING: "caution", Severity.INFO: "quiet"}
+_LONGEST_EXACT = len("12345Mi")
+
+
+def amount(resource: str, value: int | None, unset: str = NOTHING) -> str:
+    """Exact where that is short, so that it can be copied into a manifest."""
+    if value is None:
+        return unset
+    exact = spell(resource, value)
+    return exact if len(exact) <= _LONGEST_EXACT else f"~{approximate(resource, value)}"
+
+
+def change(resource: str, before: int | None, after: int | None) -> str:
+    if before == after:
+        return amount(resource, before)
+    return f"{amount(resource, before)} → {amount(resource, after)}"
+
+
+def finding_parts(findings: Sequence[Finding], most_alike: int | None = None) -> Iterator[Part]:
+    """Findings with one code and one fix are told together."""
+    groups: dict[tuple[Severity, str], list[Finding]] = defaultdict(list)
+    for finding in findings:
+        groups[finding.severity, finding.code].append(finding)
+    if groups:
+        yield Heading("Findings")
+    for (severity, code), group in groups.items():
+        shown = group[:most_alike]
+        has_one_fix = len({finding.fix for finding in shown}) == 1
+        lines = [_told(finding) + ("" if has_one_fix else f" Fix: {finding.fix}") for finding in shown]
+        if len(group) > len(shown):
+            lines.append(f"And {counted(len(group) - len(shown), 'other')}, which -o json lists.")
+        yield Item(severity.value, code, [*lines, *([f"Fix: {shown[0].fix}"] if has_one_fix else [])], _TONES[severity])
+
+
+def _told(finding: Finding) -> str:
+    if finding.object.kind in ("Input", "Kind", "Usage"):
+        return finding.message
+    return f"{finding.object}{f' ({finding.location})' if finding.location else ''}: {finding.message}"
+
+
+def nothing_found(source: str) -> Paragraph:
+    return Paragraph(f"No workloads in {source}.")

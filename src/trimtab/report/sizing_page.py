@@ -1,0 +1,174 @@
+"""The pages of `rightsize` and `scan`."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from trimtab.model.advice import Advice, Percentiles, Status
+from trimtab.model.clock import describe_duration, describe_time, parse_time
+from trimtab.model.quantity import CPU, CPU_AND_MEMORY, MEMORY, approximate
+from trimtab.model.words import counted, listed
+from trimtab.report.assembly import freed
+from trimtab.report.document import Capacity, Report, WorkloadReport
+from trimtab.report.page import Column, Heading, Item, Paragraph, Part, Row, Table, Tone
+from trimtab.report.phrases import NOTHING, change, finding_parts, nothing_found
+
+_SHOWN_BY_SCAN = 10
+_LABELS = {CPU: "CPU", MEMORY: "memory"}
+
+
+class _Line(NamedTuple):
+    workload: WorkloadReport
+    advice: Advice
+
+    @property
+    def name(self) -> str:
+        container = f" {self.advice.name}" if len(self.workload.containers) > 1 else ""
+        return f"{self.workload.namespace}/{self.workload.name}{container}"
+
+    @property
+    def tone(self) -> Tone:
+        if self.advice.status.is_starved:
+            return "caution" if self.advice.status is Status.UNDER_REQUESTED else "bad"
+        return "plain" if self.advice.status is Status.OVERSIZED else "quiet"
+
+
+def _lines(report: Report) -> list[_Line]:
+    lines = [_Line(workload, advice) for workload in report.workloads for advice in workload.containers]
+    return sorted(lines, key=lambda line: line.advice.status.rank)
+
+
+def rightsize_page(report: Report) -> Iterator[Part]:
+    yield from _sources(report)
+    lines = _lines(report)
+    if sized := [line for line in lines if line.advice.recommended or line.advice.status.is_starved]:
+        yield Heading("Sizes, now → recommended")
+        yield _changes(sized)
+        yield _totals(report)
+    if measured := [line for line in lines if line.advice.usage and line.advice.usage.hours]:
+        yield Heading("Usage of the busiest replica: CPU over 5 minutes, memory by each hour's peak")
+        yield _usage(measured)
+    yield from _reasons("Notes", [line for line in lines if line.advice.recommended])
+    yield from _reasons("No number", [line for line in lines if not line.advice.recommended])
+    yield from finding_parts(report.findings, most_alike=20)
+
+
+def scan_page(report: Report) -> Iterator[Part]:
+    yield from _sources(report)
+    if report.capacity:
+        yield Paragraph(_capacity(report.capacity))
+    lines = _lines(report)
+    if any(line.advice.recommended for line in lines):
+        yield _totals(report)
+    for title, group in (
+        ("Starved: raise these first", [line for line in lines if line.advice.status.is_starved]),
+        ("Oversized: the largest cuts", [line for line in lines if line.advice.status is Status.OVERSIZED]),
+    ):
+        if group:
+            yield Heading(title)
+            yield _changes(group[:_SHOWN_BY_SCAN])
+        if len(group) > _SHOWN_BY_SCAN:
+            yield Paragraph(f"And {len(group) - _SHOWN_BY_SCAN:,} more, which `trimtab rightsize` lists.", "quiet")
+    yield from _reasons("No number", [line for line in lines if not line.advice.recommended], _SHOWN_BY_SCAN)
+    yield from finding_parts(report.findings, most_alike=3)
+
+
+def _sources(report: Report) -> Iterator[Part]:
+    if not report.workloads:
+        yield nothing_found(report.source)
+        return
+    size = f"{counted(len(report.workloads), 'workload')} in {counted(len(report.namespaces), 'namespace')}"
+    text = f"{size}, from {report.source}."
+    if usage := report.usage:
+        start, end = parse_time(usage.start), parse_time(usage.end)
+        text += f" Usage: {describe_duration(end - start)} to {describe_time(end)}, from {usage.source}."
+    yield Paragraph(text)
+
+
+def _capacity(capacity: Capacity) -> str:
+    types = listed((f"{count} {name}" for name, count in capacity.instance_types.items() if name != "unknown"), 3)
+    text = counted(capacity.nodes, "node") + (f" ({types})" if types else "")
+    shares = [
+        f"{(capacity.requested[resource] or 0) / offered:.0%} of their {_LABELS[resource]}"
+        for resource in CPU_AND_MEMORY
+        if capacity.requested and (offered := capacity.allocatable[resource])
+    ]
+    return f"{text}: pods request {listed(shares)}." if shares else f"{text}."
+
+
+def _totals(report: Report) -> Paragraph:
+    def told(resource: str) -> str:
+        now = sum(workload.total.requests[resource] or 0 for workload in report.workloads)
+        after = now - sum(freed(workload, resource) for workload in report.workloads)
+        return f"{_LABELS[resource]} {approximate(resource, now)} → {approximate(resource, after)}"
+
+    return Paragraph(f"All requests, now → recommended: {told(CPU)}, {told(MEMORY)}.", "good")
+
+
+def _changes(lines: Sequence[_Line]) -> Table:
+    def cells(advice: Advice) -> list[str]:
+        now, after = advice.current, advice.recommended or advice.current
+        requests = [change(resource, now.requests[resource], after.requests[resource]) for resource in CPU_AND_MEMORY]
+        return requests + [
+            change(resource, now.limits[resource], after.limits[resource]) for resource in CPU_AND_MEMORY
+        ]
+
+    rows = [
+        Row([line.name, line.advice.status.value, str(line.workload.replicas), *cells(line.advice)], line.tone)
+        for line in lines
+    ]
+    # A limit that changes is part of the advice, so its column stays however narrow the terminal.
+    limits = [
+        Column(title, True, 0 if any("→" in row.cells[index] for row in rows) else 3)
+        for index, title in ((5, "CPU limit"), (6, "Memory limit"))
+    ]
+    requests = [Column("CPU request", True), Column("Memory request", True)]
+    is_uniform = len({line.advice.status for line in lines}) == 1
+    return Table(
+        [Column("Container"), Column("Status", expendable=is_uniform), Column("Pods", True, 2), *requests, *limits],
+        rows,
+    )
+
+
+def _usage(lines: Sequence[_Line]) -> Table:
+    def cells(resource: str, seen: Percentiles | None) -> list[str]:
+        return (
+            [approximate(resource, each) for each in (seen.p50, seen.p95, seen.p99, seen.peak)]
+            if seen
+            else [NOTHING] * 4
+        )
+
+    titles = ("CPU p50", "p95", "p99", "peak", "Mem p50", "p95", "p99", "peak")
+    columns = [
+        Column("Container"),
+        *(Column(title, True) for title in titles),
+        Column("Hours", True, 1),
+        Column("Cover", True),
+    ]
+    rows = [
+        Row(
+            [
+                line.name,
+                *cells(CPU, usage.cpu_millis),
+                *cells(MEMORY, usage.memory_bytes),
+                str(usage.hours),
+                f"{usage.coverage:.0%}",
+            ]
+        )
+        for line in lines
+        if (usage := line.advice.usage)
+    ]
+    return Table(columns, rows)
+
+
+def _reasons(title: str, lines: Sequence[_Line], most: int | None = None) -> Iterator[Part]:
+    names: dict[str, list[str]] = defaultdict(list)
+    for line in lines:
+        if line.advice.reason:
+            names[line.advice.reason].append(line.name)
+    if names:
+        yield Heading(title)
+    for reason, group in list(names.items())[:most]:
+        yield Item(listed(group, 3 if most else 10), "", [reason])
+    if most and len(names) > most:
+        yield Paragraph("And more, which `trimtab rightsize` lists.", "quiet")
