@@ -1,0 +1,49 @@
+"""Finds and runs the real programs that tests and benchmarks use. They listen on loopback only."""
+
+import os
+import shutil
+import socket
+import subprocess
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+def program(name):
+    """TRIMTAB_LAB names a folder of programs to prefer, such as another release of Prometheus."""
+    places = [os.environ.get("TRIMTAB_LAB"), str(ROOT / ".lab" / "bin"), os.environ.get("PATH")]
+    if found := shutil.which(name, path=os.pathsep.join(filter(None, places))):
+        return found
+    stop = pytest.fail if os.environ.get("CI") else pytest.skip
+    return stop(f"{name} is missing: install micromamba, mamba or conda, and `make test` will fetch it")
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def running(name, arguments, folder):
+    with (folder / f"{name}.log").open("ab") as log:
+        process = subprocess.Popen(
+            [program(name), *map(str, arguments)], stdout=log, stderr=log, stdin=subprocess.DEVNULL
+        )
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.wait()
+
+
+def wait_for(condition, what, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.1)
+    return result
