@@ -19,6 +19,7 @@ lint: .venv/developing
 
 schema: .venv/installed
 	$(BIN)/python -c 'from trimtab.report.formats import report_schema; print(report_schema(), end="")' > docs/report.schema.json
+	$(BIN)/trimtab policy crd > charts/trimtab/crds/rightsizingpolicies.yaml
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Trimtab needs Python 3.11 or later: make PYTHON=python3.12")'

@@ -4,8 +4,10 @@ import json
 
 from trimtab.model.clock import DAY, parse_time
 from trimtab.model.cluster import Cluster
+from trimtab.model.policies import API_VERSION, KIND
 from trimtab.model.snapshot import Snapshot
 from trimtab.model.usage import Window
+from trimtab.policy.built_in import BUILT_INS
 from trimtab.sources.manifest_file import read_objects
 from trimtab.sources.manifests import Manifests
 
@@ -110,3 +112,19 @@ def a_snapshot(*manifests, history=None):
 def only_workload(*manifests):
     (workload,) = a_snapshot(*manifests).workloads
     return workload
+
+
+def a_policy(name, priority, built_in="balanced", **spec):
+    return an_object(API_VERSION, KIND, name, None, spec={"priority": priority, "builtIn": built_in, **spec})
+
+
+def a_custom_policy(name="custom", base="balanced", cpu=None, memory=None, **spec):
+    """A printed built-in that manages the namespace `shop`."""
+    full = BUILT_INS[base].manifest["spec"] | {"appList": [{"namespace": "shop"}], **spec}
+    return an_object(
+        API_VERSION,
+        KIND,
+        name,
+        None,
+        spec=full | {"cpu": full["cpu"] | (cpu or {}), "memory": full["memory"] | (memory or {})},
+    )

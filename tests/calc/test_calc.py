@@ -6,7 +6,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.builders import a_container, a_deployment, a_limit_range, a_quota, a_snapshot
+from tests.builders import a_container, a_cron_job, a_deployment, a_limit_range, a_quota, a_snapshot
 from tests.lab.processes import ROOT, program
 from trimtab.calc.fit import overall_fit
 from trimtab.model.quantity import GI, MI
@@ -154,3 +154,9 @@ def test_a_real_clusters_dump_is_read(trimtab, public_data):
         outcome.workload("coredns")["total"]["requests"]["cpuMillis"],
     ) == (3, 200)
     assert not [each for each in outcome.report["workloads"] if each["kind"] in ("ReplicaSet", "Pod")]
+
+
+def test_idle_cron_jobs_do_not_exceed_a_quota(trimtab, saved):
+    jobs = [a_cron_job(name, a_container(cpu="1")) for name in "abc"]
+    outcome = trimtab("calc", saved(*jobs, a_quota({"cpu": "2"})), "--fail-on", "error")
+    assert "all CronJobs ran at once" in outcome.findings("quota-tight")[0]["message"]

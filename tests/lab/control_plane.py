@@ -133,9 +133,23 @@ class ControlPlane:
 
         pods = wait_for(scheduled, f"{count} scheduled pods in {namespace}", seconds=90 + count)
         for pod in pods:
-            status = {"phase": "Running", "startTime": since, "conditions": [{"type": "Ready", "status": "True"}]}
-            self.patch(f"/api/v1/namespaces/{namespace}/pods/{pod['metadata']['name']}/status", {"status": status})
+            self._start(pod, since)
         return pods
+
+    def act_as_kubelet(self, namespace):
+        """One round: starts what was scheduled, and finishes what is terminating."""
+        for pod in self.pods(namespace):
+            if pod["metadata"].get("deletionTimestamp"):
+                self.http.delete(self._pod_path(pod), params={"gracePeriodSeconds": 0})
+            elif pod["spec"].get("nodeName") and pod["status"]["phase"] == "Pending":
+                self._start(pod)
+
+    def _pod_path(self, pod):
+        return self.path({"apiVersion": "v1", "kind": "Pod", **pod})
+
+    def _start(self, pod, since=None):
+        status = {"phase": "Running", "startTime": since, "conditions": [{"type": "Ready", "status": "True"}]}
+        self.patch(f"{self._pod_path(pod)}/status", {"status": status})
 
     def requests_by(self, user):
         events = map(json.loads, (self.folder / "audit.log").read_text().splitlines())

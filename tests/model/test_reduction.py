@@ -6,7 +6,7 @@ import pytest
 from tests.builders import NOW
 from trimtab.model.clock import DAY, HOUR
 from trimtab.model.reduction import Life, Track, reduce_to_blocks
-from trimtab.model.usage import LATEST_RUNS, MAX, Key, NamespaceUsage, Window, join_blocks
+from trimtab.model.usage import LATEST_RUNS, MAX, STATISTICS, Key, NamespaceUsage, Window, join_blocks
 
 KEY = Key("Deployment", "web", "app")
 WINDOW = Window(NOW - 2 * DAY, NOW)
@@ -27,7 +27,7 @@ def random_lives(random):
 @pytest.mark.parametrize("seed", range(25))
 def test_statistics_across_replicas_equal_a_plain_calculation(seed):
     lives = list(random_lives(np.random.default_rng(seed)))
-    memory = usage_of(lives).memory
+    memory = np.array([usage_of(lives).memory(statistic) for statistic in range(STATISTICS)])
     for hour in range(WINDOW.hours):
         pods = {}
         for life in lives:

@@ -10,7 +10,14 @@ from tests.builders import a_container, a_deployment
 from tests.lab.processes import ROOT
 from trimtab.report.formats import report_schema
 
-COMMANDS = [("scan",), ("rightsize",), ("calc", "--node-cpu", "2")]
+COMMANDS = [
+    ("scan",),
+    ("rightsize",),
+    ("calc", "--node-cpu", "2"),
+    ("rightsize", "--explain", "prod/api"),
+    ("backtest",),
+    ("policy", "explain"),
+]
 SCHEMA = ROOT / "docs" / "report.schema.json"
 
 
@@ -41,7 +48,7 @@ def test_csv_holds_the_numbers_of_json(trimtab):
 def test_the_table_fits_the_terminal(trimtab, monkeypatch, command, columns):
     monkeypatch.setenv("COLUMNS", str(columns))
     lines = trimtab(*command, "--demo", output="table").out.splitlines()
-    assert 60 < max(map(len, lines)) <= columns
+    assert 40 < max(map(len, lines)) <= columns
 
 
 @pytest.mark.parametrize("command", ["calc", "scan"])

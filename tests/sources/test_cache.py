@@ -91,3 +91,35 @@ def test_the_cache_is_private_and_one_that_others_can_write_is_not_used(scan, fr
     shutil.rmtree(tmp_path / "cache")
     scan("--no-cache")
     assert not (tmp_path / "cache").exists()
+
+
+def test_the_twin_of_an_ha_pair_keeps_the_cache(scan, front):
+    times = scrapes(NOW - 3 * DAY, NOW, offset=37)
+    pods = (("api", 101), ("api-gateway", 2990), ("api-gone", 4000))
+    scan("-n", "bare", url=front.url)
+    front.requests.clear()
+    with prometheus(
+        [
+            each
+            for name, used in pods
+            for each in cadvisor("bare", f"{name}-6d4f9c7b85-x7k2p", "app", times, 1, used * MI)
+        ]
+    ) as twin:
+        front.upstream = twin
+        scan("-n", "bare", url=front.url)
+    assert hours_fetched(front) == 1
+
+
+def test_days_that_were_empty_are_fetched_once_the_source_has_them(scan, front):
+    pods = (("api", 100), ("api-gateway", 3000), ("api-gone", 4000))
+    times = scrapes(NOW - 8 * DAY, NOW)
+    scan("-n", "bare", url=front.url)
+    with prometheus(
+        [
+            each
+            for name, used in pods
+            for each in cadvisor("bare", f"{name}-6d4f9c7b85-x7k2p", "app", times, 1, used * MI)
+        ]
+    ) as longer:
+        front.upstream = longer
+        assert scan("-n", "bare", url=front.url).container("api")["usage"]["hours"] == 8 * 24

@@ -73,6 +73,13 @@ def test_a_rollout_is_read_once_its_kind_exists(plane, trimtab):
     assert names(trimtab("calc", "--kubeconfig", plane.kubeconfig, "-n", "argo")) == ["Rollout argo/canary 5"]
 
 
+def test_one_unreadable_custom_object_is_named_and_stops_nothing(plane, trimtab):
+    plane.define("argoproj.io", "Rollout", "v1alpha1")
+    plane.create(a_deployment("odd", a_container(memory="1GB"), kind="Rollout", namespace=plane.namespace("odd")))
+    (finding,) = trimtab("calc", "--kubeconfig", plane.kubeconfig).findings("object-unreadable")
+    assert (finding["object"]["name"], '"1GB"' in finding["message"]) == ("odd", True)
+
+
 def test_a_tenant_gets_its_own_namespace_and_is_told_so(plane, trimtab):
     outcome = trimtab("scan", "--kubeconfig", plane.kubeconfig_for("tenant", namespace="shop"))
     assert names(outcome) == ["Deployment shop/web 3"]
@@ -101,6 +108,8 @@ def test_each_way_of_being_shut_out_is_named(plane, trimtab):
     )
     dead = f"https://127.0.0.1:{free_port()}"
     assert f"cannot reach the API server at {dead}" in error(plane.kubeconfig_for("admin", cluster={"server": dead}))
+    socks = {"proxy-url": f"socks5://127.0.0.1:{free_port()}"}
+    assert "cannot reach the API server" in error(plane.kubeconfig_for("admin", cluster=socks))
     assert "no kubeconfig at" in trimtab("scan").error
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 import yaml
 
-from tests.builders import a_container, a_deployment, an_object
+from tests.builders import a_container, a_deployment, a_pod, an_object
 from trimtab.sources import files
 from trimtab.sources.yaml_loader import load_documents
 
@@ -98,6 +98,10 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" 
         (CLEAN + "---\n" + CLEAN.replace("apiVersion: apps/v1\n", ""), 17, "needs both `apiVersion` and `kind`"),
         (CLEAN.replace("    spec:\n", ""), 1, "has no container"),
         ("replicas: 2\n", 1, "not a Kubernetes object"),
+        (CLEAN.replace("apps/v1", "v1"), 2, "did you mean Deployment, of the group apps?"),
+        (CLEAN.replace("Deployment", "Deploymnet"), 2, "did you mean Deployment"),
+        (CLEAN.replace("      containers:", "      replicas: 9\n      containers:"), 10, "belongs directly under"),
+        (json.dumps(OBJECT).replace("0.25", "1e999"), 1, '"1e999"'),
         (BOMB, 8, "aliases expand"),
         ("a: &a [*a]", 1, "alias"),
         ("[" * 100_000, 1, "nest"),
@@ -155,3 +159,22 @@ def test_the_namespace_flag_places_and_filters(trimtab, saved):
         ("mine", "web")
     ]
     assert "nothing in namespace typo; it has shop" in trimtab("calc", saved(a_deployment("other")), "-n", "typo").error
+
+
+def test_a_shadowed_definition_is_still_checked(trimtab, saved):
+    wrong = saved(CLEAN.replace("256Mi", "256m"), name="dev.yaml")
+    assert trimtab("calc", wrong, saved(CLEAN)).findings("memory-in-millibytes")[0]["location"] == f"{wrong}:1"
+
+
+def test_broken_json_on_one_line_is_not_passed_over(trimtab, saved):
+    assert "256GB" in trimtab("calc", saved(json.dumps(OBJECT).replace("Mi", "GB"), name="repo/web.json").parent).error
+
+
+def test_what_makes_pods_but_is_not_counted_is_named(trimtab, saved):
+    unread = OBJECT | {"apiVersion": "apps.openshift.io/v1", "kind": "DeploymentConfig"}
+    hook = a_pod("test", metadata={"annotations": {"helm.sh/hook": "test"}})
+    report = trimtab("calc", saved(unread, hook)).report
+    assert (report["workloads"], [each["code"] for each in report["findings"]]) == (
+        [],
+        ["kind-not-counted", "helm-test-left-out"],
+    )

@@ -41,6 +41,9 @@ APPLICATION = an_object(
 MANIFESTS = [
     WORKLOAD,
     APPLICATION,
+    an_object(
+        "keda.sh/v1alpha1", "ScaledObject", "api", spec={"triggers": [{"type": "redis", "metadata": {"value": MARKER}}]}
+    ),
     an_object("v1", "Secret", MARKER, stringData={"key": MARKER}),
     an_object("v1", "ConfigMap", "settings", data={"key": MARKER}),
     an_object("v1", "Service", MARKER, spec={"ports": [{"port": 80}]}),
@@ -59,7 +62,7 @@ def assert_clean(trimtab, shop, tmp_path, *inputs):
         url = front.url.replace("//", f"//me:{MARKER}@") + f"/?key={MARKER}"
         usage = "--prometheus", url, "--prometheus-header", f"X-Key: {MARKER}", "--at", NOW
         outcomes = [trimtab("snapshot", tmp_path / "out", *inputs, *usage)]
-        for command in (("calc",), ("scan", *usage), ("rightsize", *usage)):
+        for command in (("calc",), ("scan", *usage), ("rightsize", *usage), ("rightsize", "--explain", "api", *usage)):
             outcomes += [
                 trimtab(*command, *inputs, output=each) for each in ("table", "json", "yaml", "markdown", "csv")
             ]
@@ -78,6 +81,7 @@ def test_from_files(trimtab, shop, saved, tmp_path):
 def test_from_a_live_cluster(trimtab, shop, plane, tmp_path):
     plane.namespace("shop")
     plane.define("argoproj.io", "Application", "v1alpha1")
+    plane.define("keda.sh", "ScaledObject", "v1alpha1")
     plane.create(a_node("node-1"), *MANIFESTS)
     (pod,) = plane.start_pods("shop", 1)
     last_words = {"name": "app", "lastState": {"terminated": {"exitCode": 1, "message": MARKER}}}

@@ -1,5 +1,7 @@
 """What is read from a real Prometheus."""
 
+import time
+
 import numpy as np
 import pytest
 
@@ -60,13 +62,13 @@ def test_percentiles_equal_prometheus_own(trimtab, saved):
 
 def test_duplicate_scrapes_and_a_restart_count_once(usage_of, scan):
     twice = usage_of("twice")
-    assert (np.nanmax(twice.cpu[COUNT]), np.nanmax(twice.cpu[SUM]), np.nanmax(twice.memory[SUM])) == (1, 0.5, 200 * MI)
+    assert (np.nanmax(twice.cpu(COUNT)), np.nanmax(twice.cpu(SUM)), np.nanmax(twice.memory(SUM))) == (1, 0.5, 200 * MI)
     assert len(twice.runs) == 2
     assert "cadvisor and kubelet" in scan().findings("duplicate-series")[0]["message"]
 
 
 def test_an_old_cadvisors_cores_are_added_up(usage_of):
-    assert np.nanmax(usage_of("cores").cpu[SUM]) == pytest.approx(0.5)
+    assert np.nanmax(usage_of("cores").cpu(SUM)) == pytest.approx(0.5)
 
 
 def test_a_run_records_its_pod_revision_node_and_the_size_then_in_force(usage_of):
@@ -194,3 +196,40 @@ def test_it_is_found_and_read_through_the_service_proxy_and_never_sees_cluster_c
 
     plane.grant("limited", [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["list"]}])
     assert "grant `get` on services/proxy" in trimtab("scan", "--kubeconfig", plane.kubeconfig_for("limited")).error
+
+
+def test_a_second_exporter_scraped_without_honor_labels_hides_no_kill(scan, shop_series):
+    stray = owned(
+        "opencost", "exporter-0", "Job", "x", scrapes(NOW - DAY, NOW), exported_namespace="shop", exported_pod="x-1"
+    )
+    with prometheus(shop_series + stray) as server:
+        assert scan(url=server.url).container("killed")["usage"]["oomKills"] == 2
+
+
+def test_a_hubs_own_unlabelled_series_are_a_cluster_too(trimtab, saved):
+    times = scrapes(NOW - DAY, NOW)
+    with prometheus(
+        cadvisor("shop", "solo", "app", times, 1, MI) + cadvisor("shop", "solo", "app", times, 3, MI, cluster="prod")
+    ) as server:
+        command = "scan", "-f", saved(a_pod("solo")), "--prometheus", server.url, "--at", NOW
+        assert "cluster=prod and cluster= (no label)" in trimtab(*command).error
+        assert trimtab(*command, "--cluster-label", "cluster=").container("solo")["usage"]["cpuMillis"]["peak"] == 1000
+
+
+def test_another_clusters_prometheus_is_refused(plane, trimtab):
+    plane.create(a_node("node-2"), a_deployment("api", namespace=plane.namespace("bare"), replicas=3))
+    plane.start_pods("bare", 3)
+    later = int(time.time()) + 2 * HOUR
+    with prometheus(
+        cadvisor("bare", "api-6d4f9c7b85-x7k2p", "app", scrapes(later - DAY, later - 3 * HOUR), 1, MI)
+    ) as other:
+        error = trimtab(
+            "scan", "--kubeconfig", plane.kubeconfig, "-n", "bare", "--prometheus", other.url, "--at", later
+        ).error
+    assert "has no series for pods that have run here" in error
+
+
+def test_short_or_stale_history_is_said_to_be_so(scan):
+    outcome = scan(at=NOW + 5 * DAY)
+    assert outcome.report["usage"]["firstData"] == "2026-02-27T09:00:00Z"
+    assert outcome.findings("history-short") and outcome.findings("history-stale")

@@ -89,3 +89,8 @@ def test_a_version_1_snapshot_opens_whole(trimtab):
     checkout = outcome.container("checkout", "checkout")
     assert (outcome.report["capacity"]["nodes"], len(outcome.report["workloads"])) == (9, 11)
     assert (checkout["usage"]["hours"], checkout["current"]["limits"]["memoryBytes"]) == (26, 768 * MI)
+
+
+def test_a_what_if_replaces_the_stored_pods_of_its_workload(trimtab, saved):
+    manifest = saved(a_deployment("cart", a_container(cpu="2"), namespace="prod", replicas=2))
+    assert trimtab("calc", "--demo", manifest).workload("cart")["total"]["requests"]["cpuMillis"] == 4000

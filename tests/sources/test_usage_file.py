@@ -77,6 +77,7 @@ def test_a_file_that_cannot_be_what_was_meant_is_refused(size):
     assert "usage.csv:1: no column memory_bytes" in size(CLEAN.replace("memory_bytes", "memory")).error
     assert "no rows" in size(HEADER).error
     assert "give bytes" in size(f"{HEADER}{NOW},shop,web,app,1,512\n").error
+    assert "give cores" in size(f"{HEADER}{NOW},shop,web,app,250,1e9\n").error
     assert "add a `kind` column" in size(CLEAN, manifests=[a_deployment("web"), a_cron_job("web")]).error
 
 
@@ -94,11 +95,24 @@ def test_an_empty_cell_is_no_data_and_never_zero(size):
 def test_a_file_and_prometheus_agree_on_the_same_samples(size, trimtab, saved):
     times, random = scrapes(NOW - 2 * DAY, NOW), np.random.default_rng(3)
     cores, memory = 1 + np.sin(times / 9000) / 2, random.integers(100, 200, len(times)) * MI
-    rows = "".join(f"{time},shop,solo,app,{cpu},{used}\n" for time, cpu, used in zip(times, cores, memory, strict=True))
-    ours = size(HEADER + rows, "--at", NOW, manifests=[a_pod("solo")]).container("solo")["usage"]
+    rows = "".join(
+        f"{time},shop,solo,app,{cpu},{used},solo\n" for time, cpu, used in zip(times, cores, memory, strict=True)
+    )
+    ours = size(HEADER.replace("\n", ",pod\n") + rows, "--at", NOW, manifests=[a_pod("solo")]).container("solo")[
+        "usage"
+    ]
     with prometheus(cadvisor("shop", "solo", "app", times, cores, memory)) as server:
         theirs = trimtab("scan", "-f", saved(a_pod("solo")), "--prometheus", server.url, "--at", NOW).container("solo")[
             "usage"
         ]
     assert ours["memoryBytes"] == theirs["memoryBytes"]
     assert ours["cpuMillis"] == pytest.approx(theirs["cpuMillis"], rel=0.01)
+
+
+def test_without_pod_names_the_busiest_replica_is_not_averaged_away(size):
+    rows = [
+        f"{NOW - step * 300 - lag},shop,web,app,{cpu},1e9\n"
+        for step in range(600)
+        for lag, cpu in enumerate((0.1, 1.9, 0.1))
+    ]
+    assert size(HEADER + "".join(rows)).container("web")["usage"]["cpuMillis"]["p50"] == 1900

@@ -19,6 +19,10 @@ class Inputs:
     context: str | None = None
     namespaces: Sequence[str] = ()
     request_timeout: float = DEFAULT_TIMEOUT
+    job_labels: Sequence[str] = ()
+
+    policy_files: Sequence[str] = ()
+    default_policy: str | None = None
 
     prometheus: PrometheusOptions = field(default_factory=PrometheusOptions)
     usage_file: str | None = None

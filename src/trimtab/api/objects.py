@@ -2,12 +2,17 @@
 
 import re
 import time
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from trimtab.api.inputs import Inputs
 from trimtab.model.cluster import Cluster
-from trimtab.model.errors import InputError
+from trimtab.model.errors import InputError, NoKubeconfigError
+from trimtab.model.ownership import Ownership
+from trimtab.model.pods import Pod
+from trimtab.model.policies import PolicyObject
 from trimtab.model.snapshot import Snapshot
 from trimtab.model.words import listed
 from trimtab.sources.files import STDIN, display_name, is_snapshot
@@ -25,18 +30,51 @@ class Loaded(NamedTuple):
     """Set where the objects came from a live cluster."""
 
 
-def load_objects(inputs: Inputs) -> Loaded:
+def load_objects(inputs: Inputs, cluster_is_optional: bool = False) -> Loaded:
+    """With `cluster_is_optional`, no kubeconfig at all means no objects."""
     if wrong := [name for name in inputs.namespaces if not _NAMESPACE.fullmatch(name)]:
         raise InputError(f'"{wrong[0]}" is not a namespace name')
-    if [*inputs.files, inputs.usage_file].count(STDIN) > 1:
+    if [*inputs.files, *inputs.policy_files, inputs.usage_file].count(STDIN) > 1:
         raise InputError("standard input can be read only once")
-    if not (inputs.files or inputs.demo):
-        return _from_cluster(inputs)
-    snapshot = _from_files(inputs)
+    policies = _read_policies(inputs.policy_files)
+    try:
+        snapshot, api = (
+            Loaded(_narrowed(_from_files(inputs), inputs)) if inputs.files or inputs.demo else _from_cluster(inputs)
+        )
+    except NoKubeconfigError:
+        if not cluster_is_optional:
+            raise
+        snapshot, api = Loaded(Snapshot("no cluster", Cluster(()), int(time.time())))
+    cluster = snapshot.cluster
+    if policies.objects:
+        objects = [each for each in cluster.objects if each.ref not in policies.objects] + list(
+            policies.objects.values()
+        )
+        cluster = replace(cluster, objects=objects, locations={**cluster.locations, **policies.locations})
+    if inputs.job_labels and tuple(inputs.job_labels) != cluster.job_labels:
+        if snapshot.history and not (inputs.usage_file or inputs.prometheus.url):
+            raise InputError(
+                "this usage was saved with Jobs grouped otherwise; give --group-jobs-by to `trimtab snapshot`"
+            )
+        cluster = replace(cluster, job_labels=tuple(inputs.job_labels))
+    return Loaded(replace(snapshot, cluster=cluster, notes=[*snapshot.notes, *policies.remarks]), api)
+
+
+def _read_policies(paths: Sequence[str]) -> Manifests:
+    manifests = Manifests()
+    manifests.read(paths)
+    manifests.objects = {ref: each for ref, each in manifests.objects.items() if isinstance(each, PolicyObject)}
+    manifests.locations = {ref: manifests.locations[ref] for ref in manifests.objects}
+    if paths and not manifests.objects:
+        raise InputError(f"{listed(paths)}: no RightsizingPolicy (trimtab.dev/v1alpha1) or Zesty Policy is there")
+    return manifests
+
+
+def _narrowed(snapshot: Snapshot, inputs: Inputs) -> Snapshot:
     present = dict.fromkeys(each.metadata.namespace for each in snapshot.cluster.objects if each.metadata.namespace)
     if present and (absent := [name for name in inputs.namespaces if name not in present]):
         raise InputError(f"the input has nothing in namespace {listed(absent)}; it has {listed(sorted(present), 10)}")
-    return Loaded(replace(snapshot, cluster=snapshot.cluster.narrowed(inputs.namespaces)))
+    return replace(snapshot, cluster=snapshot.cluster.narrowed(inputs.namespaces))
 
 
 def _from_cluster(inputs: Inputs) -> Loaded:
@@ -72,12 +110,17 @@ def _from_files(inputs: Inputs) -> Snapshot:
     default_namespace = inputs.namespaces[0] if len(inputs.namespaces) == 1 else "default"
     manifests = Manifests(default_namespace, {each.ref: each for each in base.cluster.objects})
     manifests.read(paths, inputs.skip_other_files)
-    if not manifests.objects and STDIN in paths:
-        raise InputError("standard input holds no Kubernetes object; did the command before the pipe fail?")
+    if not (manifests.objects or inputs.skip_other_files or any(Path(path).is_dir() for path in paths)):
+        hint = "; did the command before the pipe fail?" if STDIN in paths else ""
+        raise InputError(f"{listed(map(display_name, paths), 3)} holds no Kubernetes object{hint}")
+    # The stored pods of a workload that a manifest replaces would stand in for the what-if.
+    ownership = Ownership(base.cluster)
+    stale = {pod.ref for pod in base.cluster.all(Pod) if ownership.of_pod(pod) in manifests.locations}
+    objects = [each for ref, each in manifests.objects.items() if ref not in stale or ref in manifests.locations]
     return replace(
         base,
         source=listed(filter(None, (base.source, *map(display_name, paths))), 3),
-        cluster=Cluster(list(manifests.objects.values()), base.cluster.sight, manifests.locations),
+        cluster=replace(base.cluster, objects=objects, locations=manifests.locations, shadowed=manifests.shadowed),
         notes=[*base.notes, *manifests.notes],
         files_passed_over=len(manifests.passed_over),
     )

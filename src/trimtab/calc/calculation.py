@@ -1,6 +1,6 @@
 """Joins the parts of `calc`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -9,10 +9,11 @@ from msgspec.structs import replace
 from trimtab.calc.fit import Allocatable, fit_findings
 from trimtab.calc.mistakes import mistakes
 from trimtab.calc.quotas import QuotaLine, quota_findings, quota_lines
-from trimtab.model.findings import Finding
-from trimtab.model.rules import ResourceQuota
+from trimtab.model.cluster import Cluster
+from trimtab.model.findings import Finding, Severity
+from trimtab.model.rules import LimitRange, ResourceQuota, RuntimeClass
 from trimtab.model.snapshot import Snapshot
-from trimtab.model.workloads import Workload
+from trimtab.model.workloads import Workload, find_workloads
 
 
 @dataclass(frozen=True)
@@ -41,4 +42,18 @@ def calculate(snapshot: Snapshot, node: Allocatable) -> Calculation:
         for workload in workloads:
             findings += mistakes(workload, cluster)
             findings += fit_findings(workload, node) if node else ()
-    return Calculation(namespaces, [replace(each, location=cluster.locations.get(each.object)) for each in findings])
+    located = [replace(each, location=cluster.locations.get(each.object)) for each in findings]
+    return Calculation(namespaces, [*located, *_shadowed_mistakes(cluster)])
+
+
+def _shadowed_mistakes(cluster: Cluster) -> Iterator[Finding]:
+    for shadowed, location in cluster.shadowed:
+        alone = Cluster(
+            [shadowed, *cluster.within(shadowed.metadata.namespace, LimitRange), *cluster.all(RuntimeClass)]
+        )
+        for workload in find_workloads(alone):
+            yield from (
+                replace(each, location=location)
+                for each in mistakes(workload, alone)
+                if each.severity is not Severity.INFO
+            )

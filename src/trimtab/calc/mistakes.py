@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from trimtab.model.cluster import Cluster
-from trimtab.model.findings import Finding, Severity
+from trimtab.model.findings import Finding, Remark, Severity
 from trimtab.model.pods import PodSpec, Resources
 from trimtab.model.quantity import CPU, CPU_AND_MEMORY, MEMORY, MI, Quantity, approximate, spell_millis
 from trimtab.model.rules import LimitRange
@@ -11,8 +11,6 @@ from trimtab.model.totals import container_requests, container_total, has_pod_le
 from trimtab.model.validation import invalid_resources, range_violations
 from trimtab.model.words import listed
 from trimtab.model.workloads import Workload
-
-Remark = tuple[str, Severity, str, str]
 
 _DECIMAL_TO_BINARY = {"k": ("Ki", 2), "M": ("Mi", 5), "G": ("Gi", 7), "T": ("Ti", 9)}
 _SMALLEST_MEMORY = 1 * MI

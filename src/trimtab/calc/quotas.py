@@ -81,24 +81,35 @@ def _in_scope(scope: Scope, spec: PodSpec) -> bool:
 
 
 def quota_findings(lines: Sequence[QuotaLine], workloads: Sequence[Workload]) -> Iterator[Finding]:
+    steady = [shape for each in workloads if each.ref.kind != "CronJob" or each.active_pods for shape in each.shapes]
     for line in lines:
         if line.used > line.hard:
             used, hard = (spell_millis(line.resource, amount) for amount in (line.used, line.hard))
             message = f"All replicas together need {used} of {line.entry}, and the quota allows {hard}."
             fix = "Raise the quota, or lower the sizes or replicas: pods past it are never created."
-            yield Finding("quota-exceeded", Severity.ERROR, line.quota.ref, message, fix)
+            if all(each.used <= each.hard for each in quota_lines(line.quota, steady) if each.entry == line.entry):
+                message = (
+                    f"If all CronJobs ran at once, it would need {used} of {line.entry}, and the quota allows {hard}."
+                )
+                yield Finding("quota-tight", Severity.INFO, line.quota.ref, message, "Keep their schedules apart.")
+            else:
+                yield Finding("quota-exceeded", Severity.ERROR, line.quota.ref, message, fix)
     for workload in workloads:
         spec = workload.template
-        if spec and (unstated := [line for line in lines if covers(line.quota, spec) and _is_unstated(line, spec)]):
-            names, entries = (
-                listed(dict.fromkeys(each))
-                for each in zip(*((line.quota.ref.name, line.entry) for line in unstated), strict=True)
-            )
+        if spec and (unstated := unstated_entries(lines, spec)):
+            names, entries = (listed(dict.fromkeys(each)) for each in zip(*unstated, strict=True))
             message = (
                 f"ResourceQuota {names} counts {entries}, so it refuses pods in which a container leaves that unset."
             )
             fix = "Set it on every container, init containers too, or add a LimitRange with a default."
             yield Finding("quota-needs-value", Severity.ERROR, workload.ref, message, fix)
+
+
+def unstated_entries(lines: Iterable[QuotaLine], spec: PodSpec) -> list[tuple[str, str]]:
+    """Each quota and entry that would refuse the pod for not stating a value."""
+    return [
+        (line.quota.ref.name, line.entry) for line in lines if covers(line.quota, spec) and _is_unstated(line, spec)
+    ]
 
 
 def _is_unstated(line: QuotaLine, spec: PodSpec) -> bool:

@@ -12,10 +12,13 @@ import click
 
 from trimtab.api.inputs import Inputs
 from trimtab.cli.options import Command, reads_objects, reads_usage, shows_report
+from trimtab.cli.policy import policy
 from trimtab.cli.screen import Display, say, warn
 from trimtab.model.errors import TrimtabError
 from trimtab.model.quantity import CPU, MEMORY, MI, parse_quantity, whole_units
 from trimtab.model.words import counted
+
+YOUNG_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -35,13 +38,27 @@ def scan(inputs: Inputs, display: Display) -> None:
 
 
 @trimtab.command()
+@click.option("--explain", metavar="NAMESPACE/NAME", help="Show each step from one workload's samples to its numbers.")
 @reads_usage
 @shows_report
-def rightsize(inputs: Inputs, display: Display) -> None:
+def rightsize(explain: str | None, inputs: Inputs, display: Display) -> None:
     """What should each container request?"""
     from trimtab.api import sizing
 
-    display.show(sizing.rightsize(inputs))
+    display.show(sizing.explain(inputs, explain) if explain else sizing.rightsize(inputs))
+
+
+@trimtab.command()
+@reads_usage
+@shows_report
+def backtest(inputs: Inputs, display: Display) -> None:
+    """Had I applied each policy a week ago, what would have happened?"""
+    from trimtab.api import sizing
+
+    display.show(sizing.backtest(inputs))
+
+
+trimtab.add_command(policy)
 
 
 def _node_option(resource: str, least: int, example: str) -> Callable[[Command], Command]:
@@ -83,7 +100,7 @@ def snapshot(file: Path, inputs: Inputs) -> None:
 
 def main() -> None:
     # A run builds millions of objects and frees almost none, and uses no linear algebra to start threads for.
-    gc.set_threshold(200_000, 50, 100)
+    gc.set_threshold(YOUNG_OBJECTS_BETWEEN_COLLECTIONS)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")

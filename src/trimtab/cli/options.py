@@ -36,7 +36,7 @@ def reads_objects(command: Command) -> Command:
     @wraps(command)
     def gathered(namespace: tuple[str, ...], all_namespaces: bool, **values: Any) -> None:
         names = dict.fromkeys(name.strip() for given in namespace for name in given.split(","))
-        fields = ("files", "demo", "kubeconfig", "context", "skip_other_files", "request_timeout")
+        fields = ("files", "demo", "kubeconfig", "context", "skip_other_files", "request_timeout", "job_labels")
         inputs = Inputs(namespaces=() if all_namespaces else list(names), **{name: values.pop(name) for name in fields})
         command(inputs=inputs, **values)
 
@@ -51,6 +51,9 @@ def reads_objects(command: Command) -> Command:
         option("--context", metavar="NAME", help="As for kubectl."),
         option("-n", "--namespace", multiple=True, metavar="NAME", help="Only these: repeat it, or use commas."),
         option("-A", "--all-namespaces", is_flag=True, hidden=True),
+        option(
+            "--group-jobs-by", "job_labels", multiple=True, metavar="LABEL", help="Treat Jobs that share it as one."
+        ),
         option("--skip-other-files", is_flag=True, help="Pass over named files that hold no Kubernetes object."),
         option(
             "--request-timeout",
@@ -61,6 +64,21 @@ def reads_objects(command: Command) -> Command:
             help="How long to wait for one answer.",
         ),
     )
+
+
+def reads_policies(command: Command) -> Command:
+    """Gives the command `inputs`, with policies."""
+
+    @wraps(command)
+    def gathered(inputs: Inputs, policy_files: tuple[str, ...], default_policy: str | None, **values: Any) -> None:
+        command(inputs=replace(inputs, policy_files=policy_files, default_policy=default_policy), **values)
+
+    with_policies = _declared(
+        gathered,
+        click.option("--policy", "policy_files", multiple=True, metavar="PATH", help="Add the policies in it."),
+        click.option("--default-policy", metavar="NAME", help="For workloads that no policy matches."),
+    )
+    return reads_objects(with_policies)
 
 
 def reads_usage(command: Command) -> Command:
@@ -84,7 +102,9 @@ def reads_usage(command: Command) -> Command:
         reaching("--prometheus", "url", metavar="URL", help="Found in the cluster where not given."),
         option("--usage", "usage_file", metavar="FILE", help="Usage from a CSV or Parquet file."),
         option("--no-usage", is_flag=True, help="Read objects only."),
-        option("--history", type=parse_duration, metavar="DURATION", help="How far back to look: 14d by default."),
+        option(
+            "--history", type=parse_duration, metavar="DURATION", help="By default 14d, or the longest policy lookback."
+        ),
         option("--at", type=parse_time, metavar="TIME", help="The clock: by default now, or the data's own time."),
         option("--no-cache", is_flag=True, help="Neither read nor keep stored history."),
         reaching("--cluster-label", "cluster_labels", multiple=True, metavar="NAME=VALUE", help="For a shared store."),
@@ -98,7 +118,7 @@ def reads_usage(command: Command) -> Command:
         reaching("--prometheus-key", "key_file", metavar="FILE", help="Its key."),
         reaching("--prometheus-insecure", "insecure", is_flag=True, help="Do not verify its certificate."),
     )
-    return reads_objects(with_usage)
+    return reads_policies(with_usage)
 
 
 def shows_report(command: Command) -> Command:

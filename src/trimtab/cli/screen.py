@@ -1,5 +1,6 @@
 """Results go to stdout; progress and warnings go to stderr."""
 
+import io
 import os
 import shutil
 import sys
@@ -7,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
+from trimtab.model.errors import InputError
 from trimtab.model.findings import Finding, Severity
 from trimtab.report.output import Output
 from trimtab.report.page import printable
@@ -28,12 +30,22 @@ class Display(NamedTuple):
 
         is_terminal = sys.stdout.isatty()
         width = shutil.get_terminal_size().columns if is_terminal or "COLUMNS" in os.environ else None
-        sys.stdout.write(render(report, self.output, width, colour=is_terminal and not os.environ.get("NO_COLOR")))
-        sys.stdout.flush()
+        write(render(report, self.output, width, colour=is_terminal and not os.environ.get("NO_COLOR")))
         if self.output is Output.CSV:  # Its rows have no place for them.
             warn(report.findings)
         if self.fail_on and any(finding.severity.rank <= self.fail_on.rank for finding in report.findings):
             sys.exit(1)
+
+
+def write(text: str) -> None:
+    try:
+        sys.stdout.write(text)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        raise  # click ends quietly, as `| head` expects.
+    except OSError as error:
+        sys.stdout = io.StringIO()  # Or Python would fail to flush it again as it exits.
+        raise InputError(f"cannot write the result: {error.strerror}") from None
 
 
 def warn(findings: Iterable[Finding]) -> None:

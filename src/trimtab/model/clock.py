@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime
+from functools import lru_cache
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 
@@ -11,6 +12,7 @@ _EPOCH = re.compile(r"\d{9,19}(?:\.\d*)?", re.A)
 _YEAR_2200 = 7_258_118_400
 
 
+@lru_cache(maxsize=256)
 def parse_duration(text: str) -> int:
     text = text.strip()
     if not text or _PART.sub("", text):
@@ -48,6 +50,7 @@ def describe_time(seconds: int) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M UTC")
 
 
+@lru_cache(maxsize=256)
 def describe_duration(seconds: int) -> str:
     for unit in "dhm":
         if seconds >= _UNITS[unit]:

@@ -23,6 +23,10 @@ class Cluster:
     objects: Sequence[KubeObject]
     sight: Sight = field(default_factory=lambda: WHOLE_PICTURE)
     locations: Mapping[Ref, str] = field(default_factory=dict)
+    shadowed: Sequence[tuple[KubeObject, str]] = ()
+    """Definitions that a later file replaced, each with its place. They count for nothing, but are still checked."""
+    job_labels: tuple[str, ...] = ()
+    """Jobs and bare pods that share a value of one of these labels are one workload."""
 
     def all(self, shape: type[ObjectT]) -> Sequence[ObjectT]:
         return cast(Sequence[ObjectT], self._index.get((shape, None), ()))

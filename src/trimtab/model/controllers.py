@@ -6,6 +6,14 @@ from trimtab.model.pods import Condition, PodTemplate
 from trimtab.model.record import Fields
 
 
+def scaled_count(value: int | str, total: int) -> int:
+    """A count, or a percentage of `total` rounded up. What the API server would refuse counts as all of them."""
+    number = str(value).removesuffix("%")
+    if not (number.isdecimal() and len(number) < 10):
+        return total
+    return -(-int(number) * total // 100) if number != str(value) else int(number)
+
+
 class TargetRef(Fields, frozen=True):
     kind: str = "Deployment"
     name: str = ""
@@ -69,6 +77,16 @@ class Controller(KubeObject, frozen=True):
     def pod_source(self) -> ControllerSpec:
         """The block that holds the pod template, which a CronJob nests one level down."""
         return self.spec.job_template.spec if self.spec.job_template else self.spec
+
+    def surge(self, replicas: int) -> int:
+        """The pods above `replicas` that a rollout may make."""
+        strategy = self.spec.update_strategy if self.kind == "DaemonSet" else self.spec.strategy
+        if self.kind not in ("Deployment", "Rollout", "DaemonSet") or strategy.type != "RollingUpdate":
+            return 0
+        if strategy.blue_green is not None:
+            return replicas
+        surge = (strategy.canary or strategy.rolling_update).max_surge
+        return scaled_count(surge if surge is not None else 0 if self.kind == "DaemonSet" else "25%", replicas)
 
     @property
     def has_finished(self) -> bool:

@@ -9,5 +9,9 @@ class InputError(TrimtabError):
     """A file or an option is wrong."""
 
 
+class NoKubeconfigError(InputError):
+    """No cluster is named, and none is set up."""
+
+
 class SourceError(TrimtabError):
     """A server is out of reach, refuses us, or cannot give a whole answer."""

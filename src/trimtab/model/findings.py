@@ -37,3 +37,7 @@ class Finding(Record, frozen=True, omit_defaults=True):
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(dict.fromkeys(findings), key=lambda finding: (finding.severity.rank, str(finding.object)))
+
+
+Remark = tuple[str, Severity, str, str]
+"""A finding's code, severity, message and fix, before it is given its object."""

@@ -3,11 +3,13 @@
 from typing import NamedTuple
 
 from trimtab.model.argo import Application
+from trimtab.model.autoscalers import HorizontalPodAutoscaler, ScaledObject
 from trimtab.model.controllers import Controller
 from trimtab.model.machines import Node, NodePool
 from trimtab.model.meta import KubeObject
 from trimtab.model.pods import Pod
-from trimtab.model.rules import HorizontalPodAutoscaler, LimitRange, PodDisruptionBudget, ResourceQuota, RuntimeClass
+from trimtab.model.policies import KIND, ZESTY_KIND, PolicyObject
+from trimtab.model.rules import LimitRange, PodDisruptionBudget, ResourceQuota, RuntimeClass
 
 
 class Kind(NamedTuple):
@@ -18,6 +20,7 @@ class Kind(NamedTuple):
     without_it: str
     """What the result lacks when the kind cannot be listed."""
     namespaced: bool = True
+    from_files_only: bool = False
 
 
 _FROM_PODS = "only those with pods are seen, without their templates"
@@ -40,14 +43,17 @@ KINDS = {
             "autoscaling",
             "horizontalpodautoscalers",
             HorizontalPodAutoscaler,
-            "no request is lowered where an autoscaler could depend on it",
+            "no request is changed where an autoscaler could depend on it",
         ),
+        Kind("ScaledObject", "keda.sh", "scaledobjects", ScaledObject, "no request that KEDA scales on is changed"),
         Kind("PodDisruptionBudget", "policy", "poddisruptionbudgets", PodDisruptionBudget, "snapshots lack them"),
         Kind("Application", "argoproj.io", "applications", Application, "snapshots lack them"),
         Kind("Namespace", "", "namespaces", KubeObject, "their labels are unknown", namespaced=False),
         Kind("Node", "", "nodes", Node, "requests are not compared with capacity", namespaced=False),
         Kind("RuntimeClass", "node.k8s.io", "runtimeclasses", RuntimeClass, "templates get no overhead", False),
         Kind("NodePool", "karpenter.sh", "nodepools", NodePool, "snapshots lack them", namespaced=False),
+        Kind(KIND, "trimtab.dev", "rightsizingpolicies", PolicyObject, "nothing is sized by them", False),
+        Kind(ZESTY_KIND, "rightsizing.kompass.zesty.co", "policies", PolicyObject, "", False, from_files_only=True),
     )
 }
 

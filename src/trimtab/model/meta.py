@@ -9,6 +9,7 @@ from trimtab.model.findings import Ref
 from trimtab.model.record import Fields
 
 POLICY_ANNOTATION = "trimtab.dev/policy"
+HELM_HOOK = "helm.sh/hook"
 ZESTY_POLICY_ANNOTATION = "kompass.zesty.co/PodRightsizing/policy"
 
 _DOWNSCALER_KEYS = (
@@ -27,6 +28,7 @@ _DOWNSCALER_KEYS = (
 )
 KEPT_ANNOTATIONS = frozenset(
     {
+        HELM_HOOK,
         POLICY_ANNOTATION,
         ZESTY_POLICY_ANNOTATION,
         "argocd.argoproj.io/tracking-id",

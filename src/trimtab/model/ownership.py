@@ -9,6 +9,7 @@ from trimtab.model.findings import Ref
 from trimtab.model.pods import Pod
 
 STATIC_POD = "StaticPod"
+JOB_GROUP = "JobGroup"
 
 # An operator may own several of these with unrelated pods, so each stays a workload of its own.
 STANDALONE_KINDS = frozenset({"Deployment", "StatefulSet", "DaemonSet", "CronJob", "Rollout"})
@@ -54,7 +55,7 @@ class Ownership:
         meta = pod.metadata
         owner = meta.owner
         if owner is None:
-            return pod.ref
+            return self.top(pod.ref)
         ref = direct_owner(meta.namespace, meta.name, owner.kind, owner.name)
         top = self.top(ref)
         template_hash = meta.labels.get("pod-template-hash")
@@ -75,7 +76,9 @@ class Ownership:
         if ref.kind in STANDALONE_KINDS:
             return None
         if found := self._cluster.get(ref):
-            return found.owner_ref
+            labels = found.metadata.labels if ref.kind in ("Job", "Pod") else {}
+            groups = (Ref(JOB_GROUP, ref.namespace, labels[key]) for key in self._cluster.job_labels if labels.get(key))
+            return found.owner_ref or next(groups, None)
         if ref.kind == "ReplicaSet":
             return _only(self._named(_HASHED, ref.namespace, ref.name, ("Deployment", "Rollout")))
         if ref.kind == "Job":

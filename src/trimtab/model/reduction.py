@@ -2,8 +2,8 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,7 @@ from trimtab.model.usage import (
     Run,
     RunSize,
     Window,
+    hours_with_cpu,
     notable_runs,
 )
 
@@ -95,37 +96,62 @@ def reduce_to_blocks(
 ) -> list[Block]:
     """One namespace's blocks. `days` are consecutive, none crosses midnight, and the tracks start with the first."""
     window = Window(days[0].start, days[-1].end)
-    whole = Block.blank(window, sorted(lives.keys() | kills.keys()))
-    runs: list[list[list[Run]]] = [[[] for _ in whole.keys] for _ in days]
-    for row, key in enumerate(whole.keys):
-        own = sorted(lives.get(key, ()), key=lambda life: (life.pod, life.life))
-        _summarise(_by_pod([(life.pod, life.cpu) for life in own]), whole.cpu[row])
-        _summarise(_by_pod([(life.pod, life.memory) for life in own]), whole.memory[row], round_up=True)
-        for life in own:
-            if track := life.throttling:
-                worst = whole.throttling[row, track.first : track.stop]
-                np.fmax(worst, track.values, out=worst, casting="same_kind")
-            for day, run in () if life.is_copy else _daily_runs(life, window, days):
-                runs[day][row].append(run)
-    whole = replace(
-        whole, kills=[sorted(kills.get(key, ()), key=lambda kill: (kill.at, kill.pod)) for key in whole.keys]
-    )
-    return [_day_block(whole.within(day), day_runs) for day, day_runs in zip(days, runs, strict=True)]
+    rows: list[list[_Row]] = [[] for _ in days]
+    for key in sorted(lives.keys() | kills.keys()):
+        for day, row in _daily_rows(key, days, window, lives.get(key, ()), kills.get(key, ())):
+            rows[day].append(row)
+    return [_stacked(day, own) for day, own in zip(days, rows, strict=True)]
 
 
-def _day_block(block: Block, runs: list[list[Run]]) -> Block:
-    """Keeps only the containers that the day saw, so that one-off Jobs do not fill every day with blanks."""
-    measured = (block.cpu[:, COUNT] > 0).sum(axis=1) + (block.memory[:, COUNT] > 0).sum(axis=1)
-    rows = [row for row in range(len(block.keys)) if measured[row] or block.kills[row]]
-    return Block(
-        block.window,
-        [block.keys[row] for row in rows],
-        block.cpu[rows],
-        block.memory[rows],
-        block.throttling[rows],
-        [notable_runs(sorted(runs[row], key=lambda run: run.start)) for row in rows],
-        [block.kills[row] for row in rows],
-    )
+class _Row(NamedTuple):
+    key: Key
+    cpu: Floats
+    memory: Floats
+    throttling: Floats
+    runs: list[Run]
+    kills: list[Kill]
+
+
+def _daily_rows(
+    key: Key, days: Sequence[Window], window: Window, lives: Sequence[Life], kills: Sequence[Kill]
+) -> Iterator[tuple[int, _Row]]:
+    """Only for the days that saw the container, so that one-off Jobs do not fill every day with blanks."""
+    whole = Block.blank(window, [key])
+    cpu, memory, throttling = whole.cpu[0], whole.memory[0], whole.throttling[0]
+    lives = sorted(lives, key=lambda life: (life.pod, life.life))
+    _summarise(_by_pod([(life.pod, life.cpu) for life in lives]), cpu)
+    _summarise(_by_pod([(life.pod, life.memory) for life in lives]), memory, round_up=True)
+    runs: dict[int, list[Run]] = defaultdict(list)
+    for life in lives:
+        if track := life.throttling:
+            worst = throttling[track.first : track.stop]
+            np.fmax(worst, track.values, out=worst, casting="same_kind")
+        for index, run in () if life.is_copy else _daily_runs(life, window, days):
+            runs[index].append(run)
+    measured = ((memory[COUNT] > 0) | hours_with_cpu(cpu[MAX])).tolist()
+    for index, day in enumerate(days):
+        first = (day.start - window.start) // HOUR
+        hours, slots = (
+            slice(first, first + day.hours),
+            slice(first * SLOTS_PER_HOUR, (first + day.hours) * SLOTS_PER_HOUR),
+        )
+        own_kills = sorted(
+            (kill for kill in kills if day.start < kill.at <= day.end), key=lambda kill: (kill.at, kill.pod)
+        )
+        if own_kills or any(measured[hours]):
+            own_runs = notable_runs(sorted(runs[index], key=lambda run: run.start))
+            yield (
+                index,
+                _Row(key, cpu[:, slots].copy(), memory[:, hours].copy(), throttling[hours].copy(), own_runs, own_kills),
+            )
+
+
+def _stacked(day: Window, rows: list[_Row]) -> Block:
+    if not rows:
+        return Block.blank(day, [])
+    keys, cpu, memory, throttling, runs, kills = zip(*rows, strict=True)
+    rows.clear()
+    return Block(day, keys, np.stack(cpu), np.stack(memory), np.stack(throttling), runs, kills)
 
 
 def _by_pod(tracks: Sequence[tuple[str, Track | None]]) -> list[Track]:

@@ -1,6 +1,5 @@
-"""Objects that constrain a workload: limit ranges, quotas, runtime classes, autoscalers and disruption budgets."""
+"""Objects that constrain a workload: limit ranges, quotas, runtime classes and disruption budgets."""
 
-from trimtab.model.controllers import TargetRef
 from trimtab.model.meta import KubeObject
 from trimtab.model.quantity import Quantities
 from trimtab.model.record import Fields
@@ -50,51 +49,6 @@ class Overhead(Fields, frozen=True):
 
 class RuntimeClass(KubeObject, frozen=True):
     overhead: Overhead = Overhead()
-
-
-class MetricTarget(Fields, frozen=True):
-    average_utilization: int | None = None
-
-
-class ResourceMetric(Fields, frozen=True):
-    name: str = ""
-    container: str = ""
-    target: MetricTarget = MetricTarget()
-
-
-class Metric(Fields, frozen=True):
-    type: str = ""
-    resource: ResourceMetric | None = None
-    container_resource: ResourceMetric | None = None
-
-
-class AutoscalerSpec(
-    Fields,
-    frozen=True,
-    rename={
-        "scale_target_ref": "scaleTargetRef",
-        "min_replicas": "minReplicas",
-        "max_replicas": "maxReplicas",
-        "v1_cpu_target": "targetCPUUtilizationPercentage",
-    },
-):
-    scale_target_ref: TargetRef = TargetRef()
-    min_replicas: int = 1
-    max_replicas: int = 1
-    metrics: tuple[Metric, ...] = ()
-    v1_cpu_target: int | None = None
-
-    @property
-    def utilisation_targets(self) -> list[ResourceMetric]:
-        """The metrics that are a percentage of a request. An autoscaler with no metric aims at 80% of CPU."""
-        if not self.metrics:
-            return [ResourceMetric("cpu", target=MetricTarget(self.v1_cpu_target or 80))]
-        metrics = (metric.resource or metric.container_resource for metric in self.metrics)
-        return [metric for metric in metrics if metric and metric.target.average_utilization]
-
-
-class HorizontalPodAutoscaler(KubeObject, frozen=True):
-    spec: AutoscalerSpec = AutoscalerSpec()
 
 
 class BudgetSpec(Fields, frozen=True):

@@ -26,6 +26,7 @@ MAX, P95, P85, SUM, COUNT = range(5)
 """The statistics across replicas, which index the first axis of a container's CPU and memory."""
 STATISTICS = 5
 LATEST_RUNS = 200
+DAILY_PEAKS_KEPT = 100
 
 
 class Key(NamedTuple):
@@ -51,6 +52,18 @@ class Window(NamedTuple):
     def by_day(self) -> list["Window"]:
         days = range(floor_to(self.start, DAY), self.end, DAY) if self.hours else ()
         return [self.overlap(Window(day, day + DAY)) for day in days]
+
+
+def hours_with_cpu(cpu: Floats) -> NDArray[np.bool_]:
+    # Twelve flags are three 32-bit words, and OR-ing those is many times faster than reducing along a short axis.
+    words = (cpu >= 0).view(np.uint32)
+    present: NDArray[np.bool_] = (words[0::3] | words[1::3] | words[2::3]) != 0
+    return present
+
+
+def hull(windows: Iterable[Window | None]) -> Window | None:
+    given = list(filter(None, windows))
+    return Window(min(each.start for each in given), max(each.end for each in given)) if given else None
 
 
 class Run(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -80,19 +93,22 @@ class Kill(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 def merge_runs(pieces: Iterable[Run]) -> list[Run]:
     """Joins the pieces of each life, which must come in time order, and returns the lives by start."""
-    lives: dict[tuple[str, int], Run] = {}
+    lives: dict[tuple[str, int], list[Run]] = defaultdict(list)
     for piece in pieces:
-        first = lives.setdefault((piece.pod, piece.life), piece)
-        if first is not piece:
-            worse = piece if (piece.memory_peak or 0) > (first.memory_peak or 0) else first
-            lives[piece.pod, piece.life] = msgspec.structs.replace(
-                first,
-                end=max(first.end, piece.end),
-                memory_peak=worse.memory_peak,
-                peak_hour=worse.peak_hour,
-                size=piece.size or first.size,
-            )
-    return sorted(lives.values(), key=lambda run: (run.start, run.pod, run.life))
+        lives[piece.pod, piece.life].append(piece)
+    return sorted(map(_joined, lives.values()), key=lambda run: (run.start, run.pod, run.life))
+
+
+def _joined(pieces: list[Run]) -> Run:
+    first = worst = pieces[0]
+    size = None
+    for piece in pieces:
+        size = piece.size or size
+        if (piece.memory_peak or 0) > (worst.memory_peak or 0):
+            worst = piece
+    return msgspec.structs.replace(
+        first, end=pieces[-1].end, memory_peak=worst.memory_peak, peak_hour=worst.peak_hour, size=size
+    )
 
 
 def notable_runs(runs: list[Run]) -> list[Run]:
@@ -200,20 +216,36 @@ def with_daily_peaks(peaks: DailyPeaks, blocks: Iterable[Block]) -> DailyPeaks:
     return peaks
 
 
-@dataclass(frozen=True)
 class ContainerUsage:
-    window: Window
-    cpu: Floats
-    memory: Floats
-    throttling: Floats
-    run_pieces: Sequence[Run] = ()
-    kills: Sequence[Kill] = ()
-    earlier_peaks: Mapping[int, float] = field(default_factory=dict)
-    """Daily memory peaks from before the window."""
+    """Each series is put together from the blocks when it is asked for: most analyses need one statistic of five."""
 
-    @cached_property
-    def runs(self) -> list[Run]:
-        return merge_runs(self.run_pieces)
+    def __init__(
+        self, window: Window, rows: Sequence[tuple[Block, int, int]], earlier_peaks: Mapping[int, float]
+    ) -> None:
+        """`rows` gives each block that has the container, with its row there and its first hour in the window."""
+        self.window, self._rows = window, rows
+        self.earlier_peaks = earlier_peaks
+        """Daily memory peaks from before the window."""
+        self.runs = merge_runs([run for block, row, _ in rows for run in block.runs[row]])
+        self.kills = [kill for block, row, _ in rows for kill in block.kills[row]]
+
+    def cpu(self, statistic: int = MAX) -> Floats:
+        return self._joined([block.cpu[row, statistic] for block, row, _ in self._rows], SLOTS_PER_HOUR)
+
+    def memory(self, statistic: int = MAX) -> Floats:
+        return self._joined([block.memory[row, statistic] for block, row, _ in self._rows], 1)
+
+    def throttling(self) -> Floats:
+        return self._joined([block.throttling[row] for block, row, _ in self._rows], 1)
+
+    def _joined(self, parts: list[Floats], per_hour: int) -> Floats:
+        length = self.window.hours * per_hour
+        if parts and len(values := np.concatenate(parts)) == length:
+            return values
+        values = np.full(length, np.nan, np.float32)
+        for part, (_, _, hour) in zip(parts, self._rows, strict=True):
+            values[hour * per_hour : hour * per_hour + len(part)] = part
+        return values
 
 
 @dataclass(frozen=True)
@@ -224,18 +256,8 @@ class NamespaceUsage:
     earlier_peaks: DailyPeaks = field(default_factory=dict)
 
     def of(self, key: Key) -> ContainerUsage:
-        blank = Block.blank(self.window, [key])
-        cpu, memory, throttling = blank.cpu[0], blank.memory[0], blank.throttling[0]
-        runs: list[Run] = []
-        kills: list[Kill] = []
-        for block, first, last in self._placed:
-            if (row := block.rows.get(key)) is not None:
-                cpu[:, first * SLOTS_PER_HOUR : last * SLOTS_PER_HOUR] = block.cpu[row]
-                memory[:, first:last] = block.memory[row]
-                throttling[first:last] = block.throttling[row]
-                runs += block.runs[row]
-                kills += block.kills[row]
-        return ContainerUsage(self.window, cpu, memory, throttling, runs, kills, self.earlier_peaks.get(key, {}))
+        rows = [(block, row, hour) for block, hour in self._first_hours if (row := block.rows.get(key)) is not None]
+        return ContainerUsage(self.window, rows, self.earlier_peaks.get(key, {}))
 
     def within(self, window: Window) -> "NamespaceUsage":
         """What lies before `window` is kept as daily peaks, and what lies after it is forgotten."""
@@ -249,13 +271,22 @@ class NamespaceUsage:
         }
         return NamespaceUsage(window, self._parts(window), with_daily_peaks(past, self._parts(Window(0, window.start))))
 
+    @property
+    def data_span(self) -> Window | None:
+        """From the first hour that has data to the end of the last."""
+        hours = []
+        for block in self.blocks:
+            cpu = hours_with_cpu(np.fmax.reduce(block.cpu[:, MAX], axis=0, initial=np.nan))
+            seen = np.flatnonzero(cpu | (block.memory[:, COUNT] > 0).any(axis=0)).tolist()
+            hours += [block.window.start + hour * HOUR for hour in (*seen[:1], *seen[-1:])]
+        return Window(hours[0], min(hours[-1] + HOUR, self.window.end)) if hours else None
+
     def _parts(self, window: Window) -> list[Block]:
         return [block.within(window) for block in self.blocks if block.window.overlap(window).hours]
 
     @cached_property
-    def _placed(self) -> list[tuple[Block, int, int]]:
-        firsts = [(block.window.start - self.window.start) // HOUR for block in self.blocks]
-        return [(block, first, first + block.window.hours) for block, first in zip(self.blocks, firsts, strict=True)]
+    def _first_hours(self) -> list[tuple[Block, int]]:
+        return [(block, (block.window.start - self.window.start) // HOUR) for block in self.blocks]
 
 
 @dataclass(frozen=True)
@@ -265,8 +296,12 @@ class History:
     source: str
     window: Window
     read: Callable[[str], NamespaceUsage]
+    matchers: tuple[str, ...] | None = None
+    """From Prometheus: the label matchers that select this cluster."""
 
     def within(self, window: Window) -> "History":
         return (
-            self if window == self.window else History(self.source, window, lambda name: self.read(name).within(window))
+            self
+            if window == self.window
+            else replace(self, window=window, read=lambda name: self.read(name).within(window))
         )

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,17 +11,19 @@ from msgspec.structs import replace
 
 from trimtab.model.admission import admitted
 from trimtab.model.advice import Advice, Role
+from trimtab.model.autoscalers import Autoscaler, HorizontalPodAutoscaler, ScaledObject
 from trimtab.model.clock import seconds_of
 from trimtab.model.cluster import Cluster
 from trimtab.model.controllers import Controller
+from trimtab.model.errors import InputError
 from trimtab.model.findings import Ref
-from trimtab.model.meta import Metadata
-from trimtab.model.ownership import Ownership
+from trimtab.model.meta import KubeObject, Metadata
+from trimtab.model.ownership import JOB_GROUP, Ownership
 from trimtab.model.pods import Container, Pod, PodSpec, Resources
 from trimtab.model.quantity import Millis
-from trimtab.model.rules import HorizontalPodAutoscaler
 from trimtab.model.sizes import Amount, Size, total_size
 from trimtab.model.totals import Qos, binding_limits, pod_requests, qos_class
+from trimtab.model.words import listed
 
 
 class Shape(NamedTuple):
@@ -62,7 +65,7 @@ class Workload:
     ref: Ref
     metadata: Metadata
     controller: Controller | None
-    autoscaler: HorizontalPodAutoscaler | None
+    autoscaler: Autoscaler | None
     written: PodSpec | None
     """The template as its author wrote it."""
     template: PodSpec | None
@@ -91,7 +94,7 @@ class Workload:
 
     @property
     def runs_to_completion(self) -> bool:
-        return self.ref.kind in ("Job", "CronJob") or self.shapes[0].spec.restart_policy != "Always"
+        return self.ref.kind in ("Job", "CronJob", JOB_GROUP) or self.shapes[0].spec.restart_policy != "Always"
 
     @cached_property
     def replicas(self) -> int:
@@ -106,8 +109,14 @@ class Workload:
                 return 0
             return job.parallelism if job.completions is None else min(job.parallelism, job.completions)
         if self.autoscaler and not self.pods and spec.replicas != 0:
-            return max(spec.replicas or 1, self.autoscaler.spec.min_replicas)
+            return max(spec.replicas or 1, self.autoscaler.min_replicas)
         return 1 if spec.replicas is None else spec.replicas
+
+    @property
+    def most_pods(self) -> int:
+        """At the autoscaler's ceiling, in the middle of a rollout."""
+        replicas = max(self.replicas, self.autoscaler.max_replicas if self.autoscaler else 0)
+        return replicas + (self.controller.surge(replicas) if self.controller else 0)
 
     @cached_property
     def shapes(self) -> list[Shape]:
@@ -173,18 +182,28 @@ def find_workloads(cluster: Cluster) -> list[Workload]:
     for pod in sorted(cluster.all(Pod), key=_age):
         pods[ownership.of_pod(pod)].append(pod)
     controllers = {each.ref: each for each in cluster.all(Controller) if ownership.top(each.ref) == each.ref}
-    autoscalers = {
-        Ref(each.spec.scale_target_ref.kind, each.metadata.namespace, each.spec.scale_target_ref.name): each
-        for each in cluster.all(HorizontalPodAutoscaler)
+    # KEDA makes an autoscaler of its own, and would undo a change to it, so its object comes last and wins.
+    views = [each.view for each in cluster.all(HorizontalPodAutoscaler)] + [
+        each.view for each in cluster.all(ScaledObject)
+    ]
+    autoscalers = {view.scales: view for view in views}
+    grouped_jobs = {
+        ownership.top(each.ref): each
+        for each in sorted(cluster.all(Controller), key=_age, reverse=True)
+        if each.kind == "Job"
     }
     workloads = []
-    for ref in sorted(controllers.keys() | pods.keys(), key=lambda ref: (ref.namespace, ref.name, ref.kind)):
+    for ref in sorted(
+        {*controllers, *pods, *(ref for ref in grouped_jobs if ref.kind == JOB_GROUP)},
+        key=lambda ref: (ref.namespace, ref.name, ref.kind),
+    ):
         namespace, controller, own_pods = ref.namespace or "", controllers.get(ref), pods.get(ref, [])
-        written = _written_spec(controller, controllers) if controller else None
+        source = grouped_jobs.get(ref) if ref.kind == JOB_GROUP else controller
+        written = _written_spec(source, controllers) if source else None
         if ref.kind == "Pod" and own_pods and not own_pods[0].is_admitted:
             written = own_pods[0].spec
         if written or own_pods:
-            owner = cluster.get(ref) or own_pods[0]
+            owner = cluster.get(ref) or source or own_pods[0]
             template = admitted(written, namespace, cluster) if written else None
             own_pods = [
                 pod if pod.is_admitted else replace(pod, spec=admitted(pod.spec, namespace, cluster))
@@ -196,8 +215,8 @@ def find_workloads(cluster: Cluster) -> list[Workload]:
     return workloads
 
 
-def _age(pod: Pod) -> tuple[int, str]:
-    return -(seconds_of(pod.metadata.creation_timestamp) or 0), pod.metadata.name
+def _age(each: KubeObject) -> tuple[int, str]:
+    return -(seconds_of(each.metadata.creation_timestamp) or 0), each.metadata.name
 
 
 def _written_spec(controller: Controller, controllers: dict[Ref, Controller]) -> PodSpec | None:
@@ -205,3 +224,19 @@ def _written_spec(controller: Controller, controllers: dict[Ref, Controller]) ->
         controller = controllers.get(Ref(borrowed.kind, controller.metadata.namespace, borrowed.name), controller)
     template = controller.pod_source.template
     return template.spec if template and template.spec.containers else None
+
+
+def find_workload(workloads: Sequence[Workload], name: str) -> Workload:
+    """By NAME, NAMESPACE/NAME or NAMESPACE/KIND/NAME."""
+
+    def spellings(ref: Ref) -> tuple[str, ...]:
+        return ref.name, str(ref), f"{ref.namespace}/{ref.kind}/{ref.name}".lower()
+
+    found = [each for each in workloads if name in spellings(each.ref) or name.lower() in spellings(each.ref)]
+    if len(found) > 1:
+        choices = listed((f"{each.namespace}/{each.ref.kind}/{each.ref.name}" for each in found), 10)
+        raise InputError(f'"{name}" could be any of {choices}; name one in full')
+    if not found:
+        close = get_close_matches(name, [str(each.ref) for each in workloads], n=1)
+        raise InputError(f'no workload "{name}"' + (f"; did you mean {close[0]}?" if close else ""))
+    return found[0]

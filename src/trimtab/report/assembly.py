@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -20,16 +21,16 @@ from trimtab.model.totals import add, pod_requests
 from trimtab.model.workloads import Workload
 from trimtab.report.document import Capacity, NamespaceReport, NodeFit, QuotaReport, Report, UsageSource, WorkloadReport
 
+if TYPE_CHECKING:  # `calc` starts faster without them.
+    from trimtab.policy.selection import Resolution
+    from trimtab.sizing.cluster import Sizes
+
 
 def calc_report(snapshot: Snapshot, calculation: Calculation, node: Allocatable) -> Report:
     workloads = [
-        replace(
-            workload_report(each, [member.unsized for member in each.members]),
-            fit=workload_fit(each, node) if node else None,
-        )
-        for each in snapshot.workloads
+        replace(workload_report(each), fit=workload_fit(each, node) if node else None) for each in snapshot.workloads
     ]
-    report = base_report("calc", snapshot, calculation, workloads, calculation.findings)
+    report = base_report("calc", snapshot, workloads, calculation.findings, calculation.namespaces)
     if not node:
         return report
     fit = overall_fit(snapshot.workloads, node)
@@ -41,35 +42,43 @@ def calc_report(snapshot: Snapshot, calculation: Calculation, node: Allocatable)
 def sizing_report(
     command: str,
     snapshot: Snapshot,
-    calculation: Calculation,
-    workloads: Iterable[WorkloadReport],
+    sizes: "Sizes",
     findings: Iterable[Finding],
+    namespaces: Iterable[NamespaceTotal] = (),
 ) -> Report:
-    history = snapshot.history
+    workloads = sorted(
+        (workload_report(each.workload, each.containers, each.resolution) for each in sizes.workloads), key=_urgency
+    )
+    usage = None
+    if history := snapshot.history:
+        first, last = map(iso_time, sizes.data) if sizes.data else (None, None)
+        usage = UsageSource(history.source, iso_time(history.window.start), iso_time(history.window.end), first, last)
     return replace(
-        base_report(command, snapshot, calculation, sorted(workloads, key=_urgency), findings),
+        base_report(command, snapshot, workloads, [*findings, *sizes.findings], namespaces),
         at=iso_time(snapshot.at),
-        usage=UsageSource(history.source, *map(iso_time, history.window)) if history else None,
+        usage=usage,
         capacity=_capacity(snapshot.cluster),
+        changes=[change for each in sizes.workloads for change in each.changes],
     )
 
 
 def base_report(
     command: str,
     snapshot: Snapshot,
-    calculation: Calculation,
     workloads: list[WorkloadReport],
     findings: Iterable[Finding],
+    namespaces: Iterable[NamespaceTotal] = (),
 ) -> Report:
-    namespaces = list(map(_namespace_report, calculation.namespaces))
-    findings = worst_first([*snapshot.notes, *findings])
+    totals, findings = list(map(_namespace_report, namespaces)), worst_first([*snapshot.notes, *findings])
     return Report(
-        1, command, snapshot.source, workloads, namespaces, findings, files_passed_over=snapshot.files_passed_over
+        1, command, snapshot.source, workloads, totals, findings, files_passed_over=snapshot.files_passed_over
     )
 
 
-def workload_report(workload: Workload, containers: Sequence[Advice]) -> WorkloadReport:
-    shape, owner = workload.shapes[0], workload.owner
+def workload_report(
+    workload: Workload, containers: Sequence[Advice] = (), resolution: "Resolution | None" = None
+) -> WorkloadReport:
+    shape = workload.shapes[0]
     others = {name: whole_units(name, amount) for name, amount in shape.requests.items() if name not in CPU_AND_MEMORY}
     sizes = {advice.name: advice.recommended for advice in containers if advice.recommended}
     return WorkloadReport(
@@ -78,13 +87,15 @@ def workload_report(workload: Workload, containers: Sequence[Advice]) -> Workloa
         workload.ref.name,
         workload.replicas,
         workload.is_per_node,
-        owner,
+        workload.owner,
         workload.qos,
         shape.size,
         workload.total,
         others,
-        list(containers),
+        list(containers or (member.unsized for member in workload.members)),
         total_size((each.resized(sizes).size, each.pods) for each in workload.shapes) if sizes else None,
+        policy=resolution.policy.name if resolution and resolution.policy else None,
+        matched_by=resolution.matched_by if resolution else None,
     )
 
 

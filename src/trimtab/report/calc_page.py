@@ -14,6 +14,7 @@ _NO_LIMIT = "no limit"
 
 def calc_page(report: Report) -> Iterator[Part]:
     if report.workloads:
+        yield Paragraph(f"{counted(len(report.workloads), 'workload')}, from {report.source}.")
         yield from _workloads(report)
         yield from _namespaces(report)
     else:

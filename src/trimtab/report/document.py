@@ -1,13 +1,37 @@
 """The one vocabulary in which every command reports. docs/report.schema.json is made from it."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from trimtab.calc.fit import Fit
 from trimtab.model.advice import Advice
+from trimtab.model.changes import Change
 from trimtab.model.findings import Finding, Ref
 from trimtab.model.record import Record
+from trimtab.model.results import Backtest, Explanation
 from trimtab.model.sizes import Amount, Size
 from trimtab.model.totals import Qos
+
+
+class Loser(Record, frozen=True):
+    policy: str
+    priority: int
+    why: str
+
+
+class Choice(Record, frozen=True):
+    """Why the workload has its policy, or none."""
+
+    why: str
+    losers: list[Loser]
+
+
+class PolicyReport(Record, frozen=True):
+    name: str
+    built_in: bool
+    workloads: int
+    """How many it manages."""
+    manifest: dict[str, Any]
+    """As a complete RightsizingPolicy."""
 
 
 class WorkloadReport(Record, frozen=True):
@@ -30,6 +54,7 @@ class WorkloadReport(Record, frozen=True):
     fit: Fit | None = None
     policy: str | None = None
     matched_by: Literal["annotation", "appList", "labels", "default"] | None = None
+    choice: Choice | None = None
 
 
 class QuotaReport(Record, frozen=True):
@@ -60,6 +85,10 @@ class UsageSource(Record, frozen=True):
     source: str
     start: str
     end: str
+    """The window that was asked for."""
+    first_data: str | None
+    last_data: str | None
+    """The part of it, to the hour, in which any workload has data."""
 
 
 class Capacity(Record, frozen=True):
@@ -81,4 +110,9 @@ class Report(Record, frozen=True, omit_defaults=True):
     usage: UsageSource | None = None
     capacity: Capacity | None = None
     fit: NodeFit | None = None
+    changes: list[Change] | None = None
+    """Every field to set so that the recommendations hold."""
+    explanation: list[Explanation] | None = None
+    backtest: Backtest | None = None
+    policies: list[PolicyReport] | None = None
     files_passed_over: int = 0

@@ -5,43 +5,59 @@ from typing import NamedTuple
 
 import msgspec
 
+from trimtab.report import policy_page
+from trimtab.report.backtest_page import backtest_page, backtest_sheet
 from trimtab.report.calc_page import calc_page
 from trimtab.report.document import Report
+from trimtab.report.explanation_page import explanation_page
 from trimtab.report.markdown import markdown
 from trimtab.report.output import Output
 from trimtab.report.page import Part
 from trimtab.report.sizing_page import rightsize_page, scan_page
-from trimtab.report.spreadsheet import Cells, as_csv, container_rows, workload_rows
+from trimtab.report.spreadsheet import Sheet, as_csv, container_sheet, workload_sheet
 from trimtab.report.terminal import Terminal
 
 
 class _Views(NamedTuple):
     page: Callable[[Report], Iterable[Part]]
-    rows: Callable[[Report], Iterable[Cells]]
+    sheet: Callable[[Report], Sheet]
 
 
 _VIEWS = {
-    "calc": _Views(calc_page, workload_rows),
-    "rightsize": _Views(rightsize_page, container_rows),
-    "scan": _Views(scan_page, container_rows),
+    "calc": _Views(calc_page, workload_sheet),
+    "rightsize": _Views(rightsize_page, container_sheet),
+    "scan": _Views(scan_page, container_sheet),
+    "backtest": _Views(backtest_page, backtest_sheet),
+    "policy list": _Views(policy_page.list_page, policy_page.list_sheet),
+    "policy check": _Views(policy_page.check_page, policy_page.check_sheet),
+    "policy explain": _Views(policy_page.explain_page, policy_page.explain_sheet),
 }
 
 
 def render(report: Report, output: Output = Output.TABLE, width: int | None = None, colour: bool = False) -> str:
-    views = _VIEWS[report.command]
+    views = _VIEWS[report.command] if report.explanation is None else _Views(explanation_page, container_sheet)
     match output:
         case Output.JSON:
-            return msgspec.json.format(msgspec.json.encode(report)).decode() + "\n"
+            return _as_json(report)
+        case Output.YAML if report.command == "policy list":
+            return as_yaml(*(policy.manifest for policy in report.policies or ()))
         case Output.YAML:
-            return msgspec.yaml.encode(report).decode()
+            return as_yaml(report)
         case Output.CSV:
-            return as_csv(views.rows(report))
+            return as_csv(views.sheet(report))
         case Output.MARKDOWN:
             return markdown(views.page(report))
         case Output.TABLE:
             return Terminal(width, colour).draw(views.page(report))
 
 
+def _as_json(value: object) -> str:
+    return msgspec.json.format(msgspec.json.encode(value)).decode() + "\n"
+
+
+def as_yaml(*documents: object) -> str:
+    return "---\n".join(msgspec.yaml.encode(document).decode() for document in documents)
+
+
 def report_schema() -> str:
-    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(Report)}
-    return msgspec.json.format(msgspec.json.encode(schema)).decode() + "\n"
+    return _as_json({"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(Report)})

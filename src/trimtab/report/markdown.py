@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from trimtab.report.page import Heading, Item, Paragraph, Part, Table, printable
+from trimtab.report.page import Code, Heading, Item, Paragraph, Part, Table, printable
 
 _MARKUP = re.compile(r"[\\`*_\[\]|~$#!]|(?<=\w):(?=//)|(?<=www)\.|^[-+=]")
 _ENTITIES = str.maketrans(
@@ -27,6 +27,8 @@ def _block(part: Part) -> str:
             return _text(text)
         case Item(label, title, lines, _):
             return "  \n  ".join([f"- **{_text(label)}** {_text(title)}", *map(_text, lines)])
+        case Code(lines):
+            return "\n".join(f"    {printable(line)}" for line in lines)
         case Table(columns, rows):
             rule = ["---:" if column.numeric else "---" for column in columns]
             grid = [

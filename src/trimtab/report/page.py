@@ -49,4 +49,10 @@ class Item(NamedTuple):
     tone: Tone = "plain"
 
 
-Part = Heading | Paragraph | Table | Item
+class Code(NamedTuple):
+    """Lines to copy, which are never wrapped."""
+
+    lines: Sequence[str]
+
+
+Part = Heading | Paragraph | Table | Item | Code

@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from trimtab.model.clock import describe_duration, describe_time, parse_time
 from trimtab.model.findings import Finding, Severity
 from trimtab.model.quantity import approximate, spell
 from trimtab.model.words import counted
+from trimtab.report.document import UsageSource
 from trimtab.report.page import Heading, Item, Paragraph, Part, Tone
 
 NOTHING = "-"
@@ -52,3 +54,10 @@ def _told(finding: Finding) -> str:
 
 def nothing_found(source: str) -> Paragraph:
     return Paragraph(f"No workloads in {source}.")
+
+
+def usage_sentence(usage: UsageSource) -> str:
+    if not (usage.first_data and usage.last_data):
+        return f"No usage from {usage.source}."
+    first, last = parse_time(usage.first_data), parse_time(usage.last_data)
+    return f"Usage: {describe_duration(last - first)} to {describe_time(last)}, from {usage.source}."

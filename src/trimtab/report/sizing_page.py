@@ -1,19 +1,21 @@
 """The pages of `rightsize` and `scan`."""
 
+import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from trimtab.model.advice import Advice, Percentiles, Status
-from trimtab.model.clock import describe_duration, describe_time, parse_time
 from trimtab.model.quantity import CPU, CPU_AND_MEMORY, MEMORY, approximate
 from trimtab.model.words import counted, listed
 from trimtab.report.assembly import freed
 from trimtab.report.document import Capacity, Report, WorkloadReport
 from trimtab.report.page import Column, Heading, Item, Paragraph, Part, Row, Table, Tone
-from trimtab.report.phrases import NOTHING, change, finding_parts, nothing_found
+from trimtab.report.phrases import NOTHING, amount, change, finding_parts, nothing_found, usage_sentence
 
 _SHOWN_BY_SCAN = 10
+_SENTENCE_BREAK = re.compile(r"(?<=\.) (?=[A-Z])")
 _LABELS = {CPU: "CPU", MEMORY: "memory"}
 
 
@@ -69,6 +71,12 @@ def scan_page(report: Report) -> Iterator[Part]:
             yield _changes(group[:_SHOWN_BY_SCAN])
         if len(group) > _SHOWN_BY_SCAN:
             yield Paragraph(f"And {len(group) - _SHOWN_BY_SCAN:,} more, which `trimtab rightsize` lists.", "quiet")
+    if paired := [each for each in report.changes or () if each.container is None]:
+        targets = listed((f"{each.object} {each.old}% → {each.new}%" for each in paired), _SHOWN_BY_SCAN)
+        yield Paragraph(f"Autoscaler targets that must change with their requests: {targets}.", "caution")
+    if held := [line for line in lines if line.advice.recommended and line.advice.recommended != line.advice.target]:
+        text = f"Safety rules hold {counted(len(held), 'container')} off their target; `trimtab rightsize` says why."
+        yield Paragraph(text, "quiet")
     yield from _reasons("No number", [line for line in lines if not line.advice.recommended], _SHOWN_BY_SCAN)
     yield from finding_parts(report.findings, most_alike=3)
 
@@ -78,11 +86,9 @@ def _sources(report: Report) -> Iterator[Part]:
         yield nothing_found(report.source)
         return
     size = f"{counted(len(report.workloads), 'workload')} in {counted(len(report.namespaces), 'namespace')}"
-    text = f"{size}, from {report.source}."
-    if usage := report.usage:
-        start, end = parse_time(usage.start), parse_time(usage.end)
-        text += f" Usage: {describe_duration(end - start)} to {describe_time(end)}, from {usage.source}."
-    yield Paragraph(text)
+    yield Paragraph(f"{size}, from {report.source}.")
+    if report.usage:
+        yield Paragraph(usage_sentence(report.usage))
 
 
 def _capacity(capacity: Capacity) -> str:
@@ -109,9 +115,10 @@ def _changes(lines: Sequence[_Line]) -> Table:
     def cells(advice: Advice) -> list[str]:
         now, after = advice.current, advice.recommended or advice.current
         requests = [change(resource, now.requests[resource], after.requests[resource]) for resource in CPU_AND_MEMORY]
-        return requests + [
-            change(resource, now.limits[resource], after.limits[resource]) for resource in CPU_AND_MEMORY
-        ]
+        limits = [change(resource, now.limits[resource], after.limits[resource]) for resource in CPU_AND_MEMORY]
+        wanted = advice.target.limits.memory_bytes if advice.target else None
+        is_held = wanted and wanted < (after.limits.memory_bytes or math.inf)
+        return [*requests, *limits, amount(MEMORY, wanted if is_held else None)]
 
     rows = [
         Row([line.name, line.advice.status.value, str(line.workload.replicas), *cells(line.advice)], line.tone)
@@ -125,7 +132,14 @@ def _changes(lines: Sequence[_Line]) -> Table:
     requests = [Column("CPU request", True), Column("Memory request", True)]
     is_uniform = len({line.advice.status for line in lines}) == 1
     return Table(
-        [Column("Container"), Column("Status", expendable=is_uniform), Column("Pods", True, 2), *requests, *limits],
+        [
+            Column("Container"),
+            Column("Status", expendable=is_uniform),
+            Column("Pods", True, 2),
+            *requests,
+            *limits,
+            Column("Limit could be", True, 4),
+        ],
         rows,
     )
 
@@ -164,8 +178,9 @@ def _usage(lines: Sequence[_Line]) -> Table:
 def _reasons(title: str, lines: Sequence[_Line], most: int | None = None) -> Iterator[Part]:
     names: dict[str, list[str]] = defaultdict(list)
     for line in lines:
-        if line.advice.reason:
-            names[line.advice.reason].append(line.name)
+        reason = line.advice.reason
+        for sentence in _SENTENCE_BREAK.split(reason) if reason and line.advice.recommended else filter(None, [reason]):
+            names[sentence].append(line.name)
     if names:
         yield Heading(title)
     for reason, group in list(names.items())[:most]:

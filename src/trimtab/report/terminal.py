@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
-from trimtab.report.page import Heading, Item, Paragraph, Part, Table, printable
+from trimtab.report.page import Code, Heading, Item, Paragraph, Part, Table, printable
 
 _CODES = {"bad": "31", "caution": "33", "good": "32", "quiet": "2", "bold": "1"}
 _GAP = "  "
@@ -40,6 +40,8 @@ class Terminal:
                 first, *rest = self._wrapped(f"{label}  {title}".rstrip(), following="  ")
                 head = [self._styled(first[: len(label)], tone) + first[len(label) :], *rest]
                 return head + [line for text in lines for line in self._wrapped(text, "  ", "  ")]
+            case Code(lines):
+                return [f"  {printable(line)}" for line in lines]
             case Table():
                 return self._table(part)
 

@@ -15,7 +15,7 @@ import platformdirs
 
 from trimtab.model.clock import DAY, floor_to
 from trimtab.model.errors import InputError
-from trimtab.model.usage import Block, DailyPeaks, Window, join_blocks, with_daily_peaks
+from trimtab.model.usage import DAILY_PEAKS_KEPT, Block, DailyPeaks, Window, join_blocks, with_daily_peaks
 from trimtab.sources.blocks import StoredBlock, StoredPeaks
 from trimtab.sources.files import written_atomically
 
@@ -23,20 +23,32 @@ T = TypeVar("T")
 
 DIRECTORY_VARIABLE = "TRIMTAB_CACHE_DIR"
 WHOLE_DAYS_KEPT = 35
-DAILY_PEAKS_KEPT = 100
 
 _VERSION = 1  # Raise it whenever the same samples would give another block.
 _PEAKS = "peaks"
 
 
+Traced = tuple[tuple[str, str], tuple[str, str] | None]
+"""An owner as the source gave it, or else the pod's name, with the workload it was traced to."""
+
+
+class Witness(NamedTuple):
+    """An hour to check against the source."""
+
+    hour: int
+    pod: str
+    total: float
+    """The sum of every container's memory peak."""
+
+
 class Provenance(msgspec.Struct, frozen=True):
     """What a block was made from: enough to tell later whether it would still come out the same."""
 
-    owners: Sequence[tuple[tuple[str, str], tuple[str, str] | None]] = ()
-    """Each owner that the source gave, or else the pod's name, with the workload it was traced to."""
-    repeating_jobs: Sequence[str] = ()
-    witness: tuple[int, float] = (0, 0.0)
-    """An hour, and the sum of every memory series' peak in it, to be checked against the source."""
+    owners: Sequence[Traced]
+    repeating_jobs: Sequence[str]
+    witness: Witness | None
+    gap: int | None
+    """The last hour that had no data, which a backfill or a longer store may since have filled."""
 
 
 class Piece(NamedTuple):
@@ -50,14 +62,14 @@ def join_pieces(pieces: Iterable[Piece]) -> Piece:
     provenance = Provenance(
         list(dict(pair for part in parts for pair in part.owners).items()),
         sorted({job for part in parts for job in part.repeating_jobs}),
-        best_witness(parts),
+        latest_witness(parts),
+        max(filter(None, (part.gap for part in parts)), default=None),
     )
     return Piece(join_blocks([piece.block for piece in ordered]), provenance)
 
 
-def best_witness(parts: Iterable[Provenance]) -> tuple[int, float]:
-    """The latest hour that had any data."""
-    return max((part.witness for part in parts), key=lambda witness: (witness[1] > 0, witness[0]))
+def latest_witness(parts: Iterable[Provenance]) -> Witness | None:
+    return max(filter(None, (part.witness for part in parts)), default=None)
 
 
 class _StoredPiece(msgspec.Struct):
@@ -95,25 +107,34 @@ class HistoryCache:
     def age(self, namespace: str, window: Window) -> None:
         """Keeps a day that has left the window as its memory peaks, which outlive the source's own retention."""
         old = [day for day in self.days(namespace) if day + DAY <= window.start]
-        if not old:
-            return
-        before = self.peaks(namespace)
-        folded = {day for days in before.values() for day in days}
-        pieces = (self.piece(namespace, day) for day in old if day not in folded)
-        oldest = window.end - DAILY_PEAKS_KEPT * DAY
-        peaks = {
-            key: recent
-            for key, days in with_daily_peaks(before, (piece.block for piece in pieces if piece)).items()
-            if (recent := {day: peak for day, peak in days.items() if day >= oldest})
-        }
-        if peaks != before:
-            self._write(namespace, _PEAKS, StoredPeaks.of(peaks))
-        for day in old:
-            if day < window.end - WHOLE_DAYS_KEPT * DAY:
-                (self._folder(namespace) / str(day)).unlink(missing_ok=True)
+        self._keep_peaks(namespace, old, window)
+        self._remove(namespace, (day for day in old if day < window.end - WHOLE_DAYS_KEPT * DAY))
+
+    def keep_only_peaks(self, namespace: str, window: Window) -> None:
+        days = self.days(namespace)
+        self._keep_peaks(namespace, days, window)
+        self._remove(namespace, days)
 
     def discard(self, namespace: str) -> None:
         shutil.rmtree(self._folder(namespace), ignore_errors=True)
+
+    def _keep_peaks(self, namespace: str, days: list[int], window: Window) -> None:
+        before = self.peaks(namespace) if days else {}
+        # The last day that was folded may have been incomplete then.
+        folded = sorted({day for own in before.values() for day in own})[:-1]
+        blocks = (piece.block for day in set(days) - set(folded) if (piece := self.piece(namespace, day)))
+        oldest = window.end - DAILY_PEAKS_KEPT * DAY
+        peaks = {
+            key: recent
+            for key, own in with_daily_peaks(before, blocks).items()
+            if (recent := {day: peak for day, peak in own.items() if day >= oldest})
+        }
+        if peaks != before:
+            self._write(namespace, _PEAKS, StoredPeaks.of(peaks))
+
+    def _remove(self, namespace: str, days: Iterable[int]) -> None:
+        for day in days:
+            (self._folder(namespace) / str(day)).unlink(missing_ok=True)
 
     def _folder(self, namespace: str) -> Path:
         return self._root / _digest(namespace)

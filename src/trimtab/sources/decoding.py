@@ -1,5 +1,6 @@
 """JSON to objects and back. Everything from a cluster, a file or a snapshot passes through here."""
 
+import math
 import re
 from typing import Any, TypeVar
 
@@ -8,6 +9,7 @@ from msgspec.structs import force_setattr
 
 from trimtab.model.meta import KubeObject
 from trimtab.model.quantity import Quantity, parse_quantity
+from trimtab.model.record import without_nulls
 
 T = TypeVar("T")
 FieldPath = list[str | int]
@@ -30,6 +32,10 @@ def _quantity(_: type, value: object) -> Quantity:
     return parse_quantity(str(value))
 
 
+def _finite(text: str) -> float | str:
+    return number if math.isfinite(number := float(text)) else text
+
+
 def _typed(data: bytes | msgspec.Raw, shape: type[T]) -> T:
     return msgspec.json.decode(data, type=shape, dec_hook=_quantity)
 
@@ -39,8 +45,8 @@ def decode(data: bytes | msgspec.Raw, shape: type[T]) -> T:
         return _typed(data, shape)
     except msgspec.ValidationError:
         pass
-    # Kubernetes reads a null as an absent field. Few objects hold one that matters, so only they pay for this.
-    value = _without_nulls(msgspec.json.decode(data))
+    # Few objects hold a null that matters, so only they pay for this.
+    value = without_nulls(msgspec.json.Decoder(float_hook=_finite).decode(data))
     try:
         return _typed(msgspec.json.encode(value), shape)
     except msgspec.ValidationError as error:
@@ -57,14 +63,6 @@ def decode_object(data: bytes | msgspec.Raw, shape: type[KubeObject], api_versio
 
 def encode(value: object) -> bytes:
     return msgspec.json.encode(value, enc_hook=lambda quantity: quantity.text)
-
-
-def _without_nulls(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
-    if isinstance(value, list):
-        return [_without_nulls(each) for each in value if each is not None]
-    return value
 
 
 def _field_error(message: str, value: Any) -> FieldError:

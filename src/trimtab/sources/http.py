@@ -1,4 +1,4 @@
-"""GET requests with a deadline, retries, and errors that name the server and never a credential."""
+"""Requests with a deadline, retries, and errors that name the server and never a credential."""
 
 import ssl
 import threading
@@ -28,6 +28,15 @@ class TooLargeError(SourceError):
 class Reply(NamedTuple):
     status: int
     body: bytes
+
+
+class _Request(NamedTuple):
+    method: str
+    path: str
+    parameters: Parameters
+    headers: dict[str, str]
+    body: bytes | None
+    limit: int
 
 
 def without_credentials(url: str) -> str:
@@ -69,9 +78,18 @@ class Server:
     def get(
         self, path: str, parameters: Parameters = (), accept: str = "application/json", limit: int = 2**31
     ) -> Reply:
+        return self._send(_Request("GET", path, parameters, {"Accept": accept}, None, limit))
+
+    def merge_patch(self, path: str, parameters: Parameters, patch: bytes) -> Reply:
+        """A merge patch is safe to repeat."""
+        return self._send(
+            _Request("PATCH", path, parameters, {"Content-Type": "application/merge-patch+json"}, patch, 2**31)
+        )
+
+    def _send(self, request: _Request) -> Reply:
         for pause in (*_PAUSES, None):
             try:
-                reply, retry_after = self._get_once(path, parameters, accept, limit)
+                reply, retry_after = self._send_once(request)
             except httpx2.TimeoutException as error:
                 if isinstance(error, httpx2.ConnectTimeout):
                     raise SourceError(f"cannot reach {self.name}: no connection within {self.timeout:g} s") from None
@@ -91,15 +109,16 @@ class Server:
             self.abandoned.wait(pause)
         raise AssertionError("the last attempt returns or raises")
 
-    def _get_once(self, path: str, parameters: Parameters, accept: str, limit: int) -> tuple[Reply, str]:
+    def _send_once(self, request: _Request) -> tuple[Reply, str]:
         if self.abandoned.is_set():
             raise SourceError(f"stopped reading {self.name}")
         deadline = time.monotonic() + self.timeout
         with self.client.stream(
-            "GET",
-            self.prefix + path,
-            params=[*self.parameters, *parameters],
-            headers={"Accept": accept, **self.headers},
+            request.method,
+            self.prefix + request.path,
+            content=request.body,
+            params=[*self.parameters, *request.parameters],
+            headers={**request.headers, **self.headers},
             timeout=self.timeout,
             extensions=dict(self.extensions),
         ) as response:
@@ -107,8 +126,8 @@ class Server:
             size = 0
             for chunk in response.iter_bytes():
                 chunks.append(chunk)
-                if (size := size + len(chunk)) > limit:
-                    raise TooLargeError(f"{self.name} sent an answer of more than {limit >> 20} MiB")
+                if (size := size + len(chunk)) > request.limit:
+                    raise TooLargeError(f"{self.name} sent an answer of more than {request.limit >> 20} MiB")
                 if time.monotonic() > deadline:
                     raise self._too_slow()
             return Reply(response.status_code, b"".join(chunks)), response.headers.get("Retry-After", "")

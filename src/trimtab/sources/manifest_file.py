@@ -14,12 +14,14 @@ from trimtab.model.meta import KubeObject
 from trimtab.model.pods import Pod
 from trimtab.sources.decoding import FieldError, FieldPath, decode_object
 from trimtab.sources.files import too_large
-from trimtab.sources.misspellings import check_spelling
+from trimtab.sources.misspellings import check_spelling, has_pod_template, kind_meant
 from trimtab.sources.yaml_loader import Document, line_of, load_documents
 
 LARGEST_YAML = 256 * 2**20
 _NEVER_KEPT = ("Secret", "ConfigMap")
 _REPEATS_ARE_HARMLESS = ("labels", "annotations", "matchLabels")
+_SIZE_BLOCKS = ("requests", "limits", "hard", "min", "max", "default", "defaultRequest")
+_SIZE_KEYS = (*_SIZE_BLOCKS, "spec", "template", "containers", "initContainers", "resources", "replicas", "name")
 _STARTS_AS_JSON = re.compile(r'\s*(?:\{\s*"|\[\s*\{\s*")')
 
 
@@ -30,6 +32,8 @@ class NotKubernetesError(InputError):
 class Found(NamedTuple):
     object: KubeObject
     location: str
+    has_pod_template: bool = False
+    """Set only for a kind that is not read."""
 
 
 class _Header(msgspec.Struct, rename="camel"):
@@ -144,7 +148,9 @@ class _Reader:
         if kind.endswith("List") and bytes(memoryview(header.items)[:1]) == b"[":
             yield from self._items(entry, header.items, [*path, "items"], api_version, kind.removesuffix("List"))
         elif kind not in _NEVER_KEPT and (decoded := self._decode(entry, json, path, api_version, kind)):
-            yield Found(decoded, self._name if path else f"{self._name}:{entry.line}")
+            is_unread = not known_kind(api_version, kind) and kind != "CustomResourceDefinition"
+            location = self._name if path else f"{self._name}:{entry.line}"
+            yield Found(decoded, location, is_unread and has_pod_template(json))
 
     def _items(self, entry: _Entry, json: bytes | Raw, path: FieldPath, api_version: str, kind: str) -> Iterator[Found]:
         for index, item in enumerate(msgspec.json.decode(json, type=list[Raw])):
@@ -154,10 +160,13 @@ class _Reader:
         self, entry: _Entry, json: bytes | Raw, path: FieldPath, api_version: str, kind: str
     ) -> KubeObject | None:
         known = known_kind(api_version, kind)
+        if not known and (meant := kind_meant(api_version, kind, json)):
+            line = entry.line_of([*path, "kind"])
+            raise InputError(f"{self._name}:{line}: there is no {kind} in {api_version}; {meant}")
         try:
             decoded = decode_object(json, known.shape if known else KubeObject, api_version, kind)
             if isinstance(decoded, Pod | Controller) and not decoded.metadata.uid:
-                check_spelling(msgspec.json.decode(json))
+                check_spelling(json)
             if known:
                 _refuse_placeholders(decoded)
         except FieldError as error:
@@ -174,7 +183,8 @@ class _Reader:
         for key, parent, line in entry.document.duplicates:
             if not parent and key in ("apiVersion", "kind", "metadata") and "apiVersion" in value:
                 raise InputError(f"{self._name}:{line}: `{key}` is given twice; is a `---` missing between objects?")
-            if is_read and parent not in _REPEATS_ARE_HARMLESS:
+            matters = kind.endswith("Policy") or key in _SIZE_KEYS or parent in _SIZE_BLOCKS
+            if is_read and matters and parent not in _REPEATS_ARE_HARMLESS:
                 raise InputError(f"{self._name}:{line}: `{key}` is given twice, with different values")
 
 

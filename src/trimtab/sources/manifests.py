@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,14 +13,15 @@ from trimtab.model.controllers import Controller
 from trimtab.model.errors import InputError
 from trimtab.model.findings import Finding, Ref, Severity
 from trimtab.model.kinds import known_kind
-from trimtab.model.meta import KubeObject
+from trimtab.model.meta import HELM_HOOK, KubeObject
 from trimtab.model.pods import Pod
 from trimtab.model.words import counted, listed
-from trimtab.sources.files import decode_text, display_name, read_bytes
+from trimtab.sources.files import STDIN, decode_text, display_name, read_bytes
 from trimtab.sources.manifest_file import Found, NotKubernetesError, read_objects
 
 _SUFFIXES = (".yaml", ".yml", ".json")
-_LOOKS_LIKE_KUBERNETES = (re.compile(rb'^[\s"\'-]{0,40}apiVersion["\']?:', re.M), re.compile(rb"\bkind[\"']?:"))
+_LOOKS_LIKE_KUBERNETES = [re.compile(rb"\b%b[\"']? ?:" % field) for field in (b"apiVersion", b"kind")]
+_HELM_TESTS = ("test", "test-success", "test-failure")
 
 
 @dataclass
@@ -28,7 +30,9 @@ class Manifests:
     objects: dict[Ref, KubeObject] = field(default_factory=dict)
     locations: dict[Ref, str] = field(default_factory=dict)
     passed_over: list[str] = field(default_factory=list)
-    _notes: list[Finding] = field(default_factory=list)
+    shadowed: list[tuple[KubeObject, str]] = field(default_factory=list)
+    remarks: list[Finding] = field(default_factory=list)
+    _unnamed: Counter[str] = field(default_factory=Counter)
 
     def read(self, paths: Sequence[str], lenient: bool = False) -> None:
         """`lenient` treats named files as a folder's are treated."""
@@ -42,7 +46,7 @@ class Manifests:
     @property
     def notes(self) -> list[Finding]:
         if not self.passed_over:
-            return self._notes
+            return self.remarks
         message = f"Passed over {counted(len(self.passed_over), 'file')} with no Kubernetes object: "
         note = Finding(
             "files-passed-over",
@@ -51,10 +55,10 @@ class Manifests:
             f"{message}{listed(self.passed_over, 3)}.",
             "Nothing, unless one of them was meant to be a manifest.",
         )
-        return [*self._notes, note]
+        return [*self.remarks, note]
 
     def _read_file(self, path: str, lenient: bool) -> None:
-        if lenient and Path(path).suffix.lower() not in _SUFFIXES:
+        if lenient and path != STDIN and Path(path).suffix.lower() not in _SUFFIXES:
             self.passed_over.append(path)
             return
         data = read_bytes(path)
@@ -75,6 +79,14 @@ class Manifests:
         ref, earlier = new.ref, self.objects.get(new.ref)
         if not known_kind(new.api_version, new.kind):
             self.objects.setdefault(ref, new)
+            if found.has_pod_template:
+                message = f"The kind {new.kind} of {new.api_version} is not read, so its pods are not counted."
+                fix = "Read the live cluster, where its pods are."
+                self.remarks.append(Finding("kind-not-counted", Severity.WARNING, ref, message, fix, location))
+            return
+        if new.metadata.annotations.get(HELM_HOOK, "").strip() in _HELM_TESTS and not new.metadata.uid:
+            message = "It runs only under `helm test`, and is left out."
+            self.remarks.append(Finding("helm-test-left-out", Severity.INFO, ref, message, "Nothing.", location))
             return
         if _lacks_containers(new) and not lenient:
             where = "spec.containers" if isinstance(new, Pod) else "the pod template"
@@ -85,24 +97,24 @@ class Manifests:
         if earlier and _is_partial(earlier) and not _is_partial(new):
             self._note_patch(ref, self.locations[ref])
         elif earlier and earlier != new and ref in self.locations:
+            self.shadowed.append((earlier, self.locations[ref]))
             message = f"{new.kind} is defined differently in {self.locations[ref]}; only this later one counts."
             fix = "Read one environment at a time, or render it with `kustomize build` or `helm template`."
-            self._notes.append(Finding("duplicate-object", Severity.WARNING, ref, message, fix, location))
+            self.remarks.append(Finding("duplicate-object", Severity.WARNING, ref, message, fix, location))
         self.objects[ref], self.locations[ref] = new, location
 
     def _note_patch(self, ref: Ref, location: str) -> None:
         message = f"This partial {ref.kind} looks like a patch, and is left out."
         fix = "To count its effect, pipe in the output of `kustomize build`."
-        self._notes.append(Finding("patch-left-out", Severity.WARNING, ref, message, fix, location))
+        self.remarks.append(Finding("patch-left-out", Severity.WARNING, ref, message, fix, location))
 
     def _named(self, new: KubeObject) -> KubeObject:
         kind, meta = known_kind(new.api_version, new.kind), new.metadata
         namespace = meta.namespace or self.default_namespace if kind is None or kind.namespaced else ""
         name = meta.name or meta.generate_name or "(unnamed)"
         if not meta.name:  # Each such object is a new one.
-            stem, copy = name, 1
-            while Ref(new.kind, namespace or None, name) in self.locations:
-                name = f"{stem}({(copy := copy + 1)})"
+            self._unnamed[name] += 1
+            name += f"({self._unnamed[name]})" if self._unnamed[name] > 1 else ""
         if (name, namespace) == (meta.name, meta.namespace):
             return new
         return replace(new, metadata=replace(meta, name=name, namespace=namespace))
@@ -123,7 +135,12 @@ def _walk(folder: str) -> Iterator[str]:
     def refuse(error: OSError) -> None:
         raise InputError(f"{error.filename}: {error.strerror}")
 
-    for parent, folders, files in os.walk(folder, onerror=refuse):
+    visited: set[Path] = set()
+    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        if (real := Path(parent).resolve()) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         paths = (Path(parent, name) for name in sorted(files) if not name.startswith("."))
         yield from (str(path) for path in paths if path.is_file())

@@ -39,6 +39,7 @@ class _Version(Record, frozen=True):
 class _Usage(Record, frozen=True):
     source: str
     window: Window
+    matchers: tuple[str, ...] | None
     blocks: dict[str, int]
     """How many each namespace has. Its place in this mapping names its folder."""
 
@@ -49,6 +50,7 @@ class _Manifest(_Version, frozen=True):
     sight: dict[str, tuple[str, ...] | None]
     kinds: list[tuple[str, str]]
     """The API version and kind of each file of objects."""
+    job_labels: tuple[str, ...]
     notes: list[Finding]
     usage: _Usage | None
 
@@ -78,7 +80,7 @@ def _write(snapshot: Snapshot, archive: zipfile.ZipFile) -> None:
         archive.writestr(f"objects/{index}.json", encode(objects), zipfile.ZIP_DEFLATED, 1)
     usage = None
     if history:
-        usage = _Usage(history.source, history.window, {})
+        usage = _Usage(history.source, history.window, history.matchers, {})
         for index, namespace in enumerate(dict.fromkeys(workload.namespace for workload in snapshot.workloads)):
             own = history.read(namespace)
             usage.blocks[namespace] = len(own.blocks)
@@ -86,7 +88,9 @@ def _write(snapshot: Snapshot, archive: zipfile.ZipFile) -> None:
             for number, block in enumerate(own.blocks):
                 archive.writestr(f"usage/{index}/{number}", msgspec.msgpack.encode(StoredBlock.of(block)))
     sight, notes = dict(cluster.sight), list(snapshot.notes)
-    manifest = _Manifest(FORMAT, VERSION, snapshot.source, snapshot.at, sight, list(by_kind), notes, usage)
+    manifest = _Manifest(
+        FORMAT, VERSION, snapshot.source, snapshot.at, sight, list(by_kind), cluster.job_labels, notes, usage
+    )
     archive.writestr(_MANIFEST, encode(manifest))
 
 
@@ -113,7 +117,9 @@ def read_snapshot(path: str) -> Snapshot:
             objects += (decode(item, shape) for item in decode(archive.read(f"objects/{index}.json"), list[Raw]))
         history = _history(archive, path, manifest.usage) if manifest.usage else None
     sight = {kind: namespaces for kind, namespaces in manifest.sight.items() if kind in KINDS}
-    return Snapshot(manifest.source, Cluster(objects, sight), manifest.at, history, manifest.notes)
+    return Snapshot(
+        manifest.source, Cluster(objects, sight, job_labels=manifest.job_labels), manifest.at, history, manifest.notes
+    )
 
 
 def _check_version(archive: zipfile.ZipFile, path: str) -> None:
@@ -143,7 +149,7 @@ def _history(archive: zipfile.ZipFile, path: str, usage: _Usage) -> History:
             peaks = msgspec.msgpack.decode(archive.read(f"{folders[namespace]}/peaks"), type=StoredPeaks)
             return NamespaceUsage(usage.window, blocks, peaks.opened())
 
-    return History(usage.source, usage.window, read)
+    return History(usage.source, usage.window, read, usage.matchers)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Discovery and paged lists. Nothing here can write: every request is a GET."""
+"""Discovery, paged lists, and the one write: the patch of `policy assign`."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -10,7 +10,7 @@ from msgspec import Raw
 
 from trimtab.model.errors import SourceError
 from trimtab.sources.decoding import FieldError, decode
-from trimtab.sources.http import Parameters, Server
+from trimtab.sources.http import Parameters, Reply, Server
 
 T = TypeVar("T")
 
@@ -22,6 +22,10 @@ _RESTARTS = 3
 
 class ForbiddenError(SourceError):
     pass
+
+
+class UnavailableError(SourceError):
+    """The server could not make this list, as when a conversion webhook is down."""
 
 
 class _GoneError(SourceError):
@@ -120,6 +124,10 @@ class KubeApi:
             f"{self.server.name} expired the list of {resource.plural} {_RESTARTS} times; narrow it with -n"
         )
 
+    def merge_patch(self, resource: Resource, namespace: str, name: str, patch: bytes) -> None:
+        path = f"{resource.path(namespace)}/{quote(name, safe='')}"
+        self._read(self.server.merge_patch(path, [("fieldManager", "trimtab")], patch), path, _Status)
+
     @cached_property
     def _versions(self) -> dict[str, list[str]]:
         """The server gives each group's preferred version first."""
@@ -127,8 +135,10 @@ class KubeApi:
         return {"": ["v1"]} | {group.name: [each.group_version for each in group.versions] for group in groups}
 
     def _get(self, path: str, shape: type[T], parameters: Parameters = (), accept: str = _JSON) -> T:
-        name = self.server.name
-        status, body = self.server.get(path, parameters, accept)
+        return self._read(self.server.get(path, parameters, accept), path, shape)
+
+    def _read(self, reply: Reply, path: str, shape: type[T]) -> T:
+        name, (status, body) = self.server.name, reply
         try:
             if status == 200:
                 return decode(body, shape)
@@ -137,5 +147,7 @@ class KubeApi:
             reason = "the answer is not from a Kubernetes API server"
         if status == 401:
             raise SourceError(f"{name} rejected the credentials (401); log in again, or check --context")
-        error = {403: ForbiddenError, 410: _GoneError}.get(status, SourceError)
+        error = {403: ForbiddenError, 410: _GoneError, 500: UnavailableError, 503: UnavailableError}.get(
+            status, SourceError
+        )
         raise error(f"{name} answered {status} for {path}: {reason}")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from trimtab.model.errors import InputError
+from trimtab.model.errors import InputError, NoKubeconfigError
 from trimtab.model.words import listed
 from trimtab.sources.decoding import FieldError, decode
 from trimtab.sources.files import read_text
@@ -89,7 +89,9 @@ def find_access(kubeconfig: str | None, context: str | None) -> Access:
         return _from_files(paths, context)
     if "KUBERNETES_SERVICE_HOST" in os.environ and (SERVICE_ACCOUNT / "token").exists() and not context:
         return _from_service_account()
-    raise InputError(f"no kubeconfig at {usual}; give --kubeconfig, read files with -f, or try --demo")
+    raise NoKubeconfigError(
+        f"no kubeconfig at {usual}; give --kubeconfig, read files with -f (a pipe with -f -), or try --demo"
+    )
 
 
 def _from_service_account() -> Access:

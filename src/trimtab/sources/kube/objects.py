@@ -15,8 +15,8 @@ from trimtab.model.meta import KubeObject
 from trimtab.model.ownership import STANDALONE_KINDS
 from trimtab.model.pods import Pod
 from trimtab.model.words import listed
-from trimtab.sources.decoding import decode_object
-from trimtab.sources.kube.api import ForbiddenError, KubeApi, Resource
+from trimtab.sources.decoding import FieldError, decode_object
+from trimtab.sources.kube.api import ForbiddenError, KubeApi, Resource, UnavailableError
 from trimtab.sources.parallel import as_they_finish
 
 _LISTS_AT_ONCE = 4
@@ -27,12 +27,12 @@ class _Listing(NamedTuple):
     kind: Kind
     objects: list[KubeObject]
     seen_in: tuple[str, ...] | None
-    note: Finding | None = None
+    notes: Sequence[Finding] = ()
 
 
 def read_cluster(api: KubeApi, namespaces: Sequence[str], home: str) -> tuple[Cluster, list[Finding]]:
     """`home` is the context's namespace, which is tried where a list across all namespaces is forbidden."""
-    served = [(kind, api.resource(kind.group, kind.name)) for kind in KINDS.values()]
+    served = [(kind, api.resource(kind.group, kind.name)) for kind in KINDS.values() if not kind.from_files_only]
     finished = as_they_finish(api.server, lambda job: _list_kind(api, *job, namespaces, home), served, _LISTS_AT_ONCE)
     listings = sorted(finished, key=lambda listing: listing.kind.name)
     sight = {listing.kind.name: listing.seen_in for listing in listings if listing.seen_in != ()}
@@ -43,7 +43,7 @@ def read_cluster(api: KubeApi, namespaces: Sequence[str], home: str) -> tuple[Cl
     if "Namespace" in sight:
         _refuse_unknown_namespaces(namespaces, [each.metadata.name for each in objects if each.kind == "Namespace"])
     owners, owner_notes = _operator_owners(api, objects)
-    notes = [listing.note for listing in listings if listing.note] + owner_notes
+    notes = [note for listing in listings for note in listing.notes] + owner_notes
     return Cluster(objects + owners, sight).narrowed(namespaces), notes
 
 
@@ -56,25 +56,40 @@ def _list_kind(api: KubeApi, kind: Kind, resource: Resource | None, namespaces: 
     if resource is None:
         return _Listing(kind, [], None)
 
-    def convert(item: Raw) -> KubeObject:
-        return _trimmed(decode_object(item, kind.shape, resource.api_version, kind.name))
+    notes: list[Finding] = []
+
+    def convert(item: Raw) -> KubeObject | None:
+        try:
+            return _trimmed(decode_object(item, kind.shape, resource.api_version, kind.name))
+        except FieldError as error:  # A permissive CRD lets in what no built-in kind would.
+            ref = decode_object(item, KubeObject, resource.api_version, kind.name).ref
+            notes.append(
+                Finding("object-unreadable", Severity.WARNING, ref, f"{kind.name} left out: {error}", "Correct it.")
+            )
+            return None
 
     def attempt(namespace: str | None) -> list[KubeObject] | None:
         try:
-            return api.items(resource, namespace, convert)
+            return list(filter(None, api.items(resource, namespace, convert)))
         except ForbiddenError:
             return None
 
     is_scoped = bool(namespaces) and kind.namespaced
-    if not is_scoped and (everything := attempt(None)) is not None:
-        return _Listing(kind, everything, None)
-    attempts = {namespace: attempt(namespace) for namespace in (namespaces or [home]) if kind.namespaced}
+    try:
+        if not is_scoped and (everything := attempt(None)) is not None:
+            return _Listing(kind, everything, None, notes)
+        attempts = {namespace: attempt(namespace) for namespace in (namespaces or [home]) if kind.namespaced}
+    except UnavailableError as error:
+        if "." not in kind.group:  # Only a custom kind has a webhook of its own to fail.
+            raise
+        message, fix = f"{error}; so {kind.without_it}.", "Mend the controller or webhook that serves the kind."
+        return _Listing(
+            kind, [], (), [Finding("list-failed", Severity.WARNING, Ref("Kind", None, kind.name), message, fix)]
+        )
     seen_in = tuple(namespace for namespace, objects in attempts.items() if objects is not None)
-    objects = [each for found in attempts.values() for each in found or ()]
-    if is_scoped and len(seen_in) == len(attempts):
-        return _Listing(kind, objects, seen_in)
-    where = f" outside {listed(seen_in)}" if seen_in else ""
-    return _Listing(kind, objects, seen_in, _forbidden(kind.name, resource, where, kind.without_it))
+    if not is_scoped or len(seen_in) < len(attempts):
+        notes.append(_forbidden(kind.name, resource, f" outside {listed(seen_in)}" if seen_in else "", kind.without_it))
+    return _Listing(kind, [each for found in attempts.values() for each in found or ()], seen_in, notes)
 
 
 def _trimmed(decoded: KubeObject) -> KubeObject:
@@ -124,7 +139,7 @@ def _list_owners(
         return {}
     try:
         items = api.items(resource, namespace, lambda item: decode_object(item, KubeObject, api_version, kind), True)
-    except ForbiddenError:
+    except (ForbiddenError, UnavailableError):
         notes[kind] = _forbidden(kind, resource, "", f"pods are grouped under each {kind}, not under what owns it")
         return {}
     return {each.metadata.name: each for each in items}

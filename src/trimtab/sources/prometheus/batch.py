@@ -1,13 +1,13 @@
 """The unit of asking: some namespaces over some hours."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from trimtab.model.clock import DAY, HOUR, floor_to
 from trimtab.model.usage import Window
 from trimtab.sources.prometheus.client import Prometheus, Series
-from trimtab.sources.prometheus.promql import in_short_groups, one_of
+from trimtab.sources.prometheus.promql import one_of
 from trimtab.sources.prometheus.scope import Scope
 
 ContainerId = tuple[str, str, str]
@@ -43,8 +43,8 @@ class Asker:
     def state(self, metric: str, *matchers: str) -> str:
         return self.scope.state(metric, self.batch.namespaces, *matchers)
 
-    def state_pods(self, pods: Iterable[str], suffix: str = "") -> Iterator[str]:
-        return (one_of(self.scope.state_label("pod"), group, suffix) for group in in_short_groups(set(pods)))
+    def state_of(self, pods: Iterable[str], metric: str, *matchers: str, suffix: str = "") -> str:
+        return self.state(metric, one_of(self.scope.state_label(metric, "pod"), pods, suffix), *matchers)
 
     def hourly(self, function: str, selector: str, condition: str = "") -> list[Series]:
         """A range function over each hour, and over the unfinished hour at the end, where a spike counts too."""

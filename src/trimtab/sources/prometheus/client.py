@@ -43,6 +43,10 @@ class Labels(msgspec.Struct, frozen=True, gc=False):
     exported_pod: str = ""
     exported_container: str = ""
 
+    @property
+    def container_id(self) -> tuple[str, str, str]:
+        return self.namespace, self.pod, self.container
+
 
 class Series(NamedTuple):
     labels: Labels
@@ -83,6 +87,10 @@ class Prometheus:
         parameters = [*(("match[]", match) for match in matches), *_span(window)]
         return self._get("series", parameters, _Answer[list[Labels]]) or []
 
+    def all_labels(self, matches: Sequence[str], window: Window) -> list[dict[str, str]]:
+        parameters = [*(("match[]", match) for match in matches), *_span(window)]
+        return self._get("series", parameters, _Answer[list[dict[str, str]]]) or []
+
     def stepped(self, query: str, start: int, end: int, step: int) -> list[Series]:
         """Evaluates at the end of each whole step from `start`. Slot 0 is the first of them."""
         last = start + (end - start) // step * step
@@ -109,6 +117,9 @@ class Prometheus:
     def _get(self, endpoint: str, parameters: Parameters, shape: type[_Answer[T]]) -> T | None:
         name = self.server.name
         status, body = self.server.get(f"/api/v1/{endpoint}", parameters, limit=LARGEST_ANSWER)
+        if status == 422 and endpoint.startswith("label"):  # "not found", for a moment, while the head is compacted.
+            self.server.abandoned.wait(0.5)
+            status, body = self.server.get(f"/api/v1/{endpoint}", parameters, limit=LARGEST_ANSWER)
         try:
             answer = msgspec.json.decode(body, type=shape)
         except msgspec.DecodeError:

@@ -9,29 +9,28 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from trimtab.model.clock import HOUR
-from trimtab.model.ownership import Ownership
-from trimtab.model.reduction import Doubles, Life, Track, highest, reduce_to_blocks
+from trimtab.model.reduction import Life, Track, highest, reduce_to_blocks
 from trimtab.model.usage import SLOT, SLOTS_PER_HOUR, Key, Kill, Window
-from trimtab.sources.cache import Piece, Provenance
+from trimtab.sources.cache import Piece
 from trimtab.sources.prometheus.batch import Asker, ContainerId
 from trimtab.sources.prometheus.client import Labels, Series
 from trimtab.sources.prometheus.kills import find_kills, oom_selectors
-from trimtab.sources.prometheus.owners import OWNER_METRICS, Origin, RecordedOwners, workload_of
+from trimtab.sources.prometheus.owners import OWNER_METRICS, RecordedOwners, Tracer, recorded_groups
 from trimtab.sources.prometheus.past_sizes import Wanted, past_sizes
 from trimtab.sources.prometheus.promql import in_short_groups, one_of
-from trimtab.sources.prometheus.scope import CPU_METRIC, MEMORY_METRIC
+from trimtab.sources.prometheus.provenance import Ledger
+from trimtab.sources.prometheus.queries import CPU_METRIC, CPU_QUERY, MEMORY_FUNCTION, MEMORY_METRIC
 
 Lives = dict[ContainerId, dict[str, Life]]
 """By cAdvisor's `id` label, which a restart changes and a second scrape does not."""
 
 
-def fetch_batch(asker: Asker, ownership: Ownership, now: int, settled: int) -> dict[str, list[Piece]]:
+def fetch_batch(asker: Asker, tracer: Tracer, now: int, settled: int) -> dict[str, list[Piece]]:
     """For each namespace, a piece for each day of the batch, with one more cut at `settled`."""
     window = asker.batch.window
     parts = [*window.overlap(Window(0, settled)).by_day(), *window.overlap(Window(settled, now)).by_day()]
-    cpu = asker.prometheus.stepped(f"rate({asker.cadvisor(CPU_METRIC)}[5m])", *window, SLOT)
-    memory = asker.hourly("max_over_time", asker.cadvisor(MEMORY_METRIC))
+    cpu = asker.prometheus.stepped(CPU_QUERY.format(asker.cadvisor(CPU_METRIC)), *window, SLOT)
+    memory = asker.hourly(MEMORY_FUNCTION, asker.cadvisor(MEMORY_METRIC))
     lives: Lives = defaultdict(dict)
     for labels, track in _sum_cores(cpu):
         life = _life(lives, labels)
@@ -44,72 +43,33 @@ def fetch_batch(asker: Asker, ownership: Ownership, now: int, settled: int) -> d
             next(iter(lives[container].values())).throttling = track
 
     index = asker.prometheus.series([*map(asker.state, OWNER_METRICS), *oom_selectors(asker)], window)
-    owners = RecordedOwners(index)
+    owners = RecordedOwners(index, recorded_groups(asker))
     kills = find_kills(asker, index, now)
-    wanted = {
-        container: Wanted(owners.revision(*container[:2]), _whole_hours(own.values()))
-        for container, own in lives.items()
-    }
+    origins = {container: owners.origin(*container[:2]) for container in lives.keys() | kills.keys()}
+    traced = {pair: tracer.workload_of(*pair) for pair in {(origin, key[0]) for key, origin in origins.items()}}
+    keys = {key: Key(*owner, key[2]) for key, origin in origins.items() if (owner := traced[origin, key[0]])}
+    wanted = {key: Wanted(owners.revision(*key[:2]), _whole_hours(lives[key].values())) for key in keys if key in lives}
     sizes = past_sizes(asker, wanted) if index else {}
 
-    origins: dict[str, dict[Origin, tuple[str, str] | None]] = defaultdict(dict)
     keyed_lives: dict[str, dict[Key, list[Life]]] = defaultdict(lambda: defaultdict(list))
     keyed_kills: dict[str, dict[Key, list[Kill]]] = defaultdict(lambda: defaultdict(list))
-    for container in lives.keys() | kills.keys():
-        namespace, pod, name = container
-        origin = owners.origin(namespace, pod)
-        if origin not in origins[namespace]:
-            origins[namespace][origin] = workload_of(origin, namespace, ownership)
-        if owner := origins[namespace][origin]:
-            for life in _distinct(lives.get(container, {})):
-                life.revision, life.size = wanted[container].revision, sizes.get(container)
-                keyed_lives[namespace][Key(*owner, name)].append(life)
-            keyed_kills[namespace][Key(*owner, name)] += kills.get(container, ())
-
-    repeated, sums = _repeating_jobs(memory), _hourly_sums(memory, window)
+    for container, key in keys.items():
+        for life in _distinct(lives.get(container, {})):
+            life.revision, life.size = wanted[container].revision, sizes.get(container)
+            keyed_lives[container[0]][key].append(life)
+        keyed_kills[container[0]][key] += kills.get(container, ())
+    ledger = Ledger(window, memory, {key: (origin, traced[origin, key[0]]) for key, origin in origins.items()})
     return {
         namespace: [
-            Piece(
-                block,
-                Provenance(
-                    sorted(origins[namespace].items()),
-                    sorted(repeated[namespace]),
-                    _witness(sums[namespace], window, block.window),
-                ),
-            )
+            Piece(block, ledger.provenance(namespace, block.window))
             for block in reduce_to_blocks(parts, keyed_lives[namespace], keyed_kills[namespace])
         ]
         for namespace in asker.batch.namespaces
     }
 
 
-def fetch_witnesses(asker: Asker) -> dict[str, float]:
-    """What `Provenance.witness` would hold now, for a batch of one hour."""
-    query = f"sum by (namespace) (max_over_time({asker.cadvisor(MEMORY_METRIC)}[1h]))"
-    answer = asker.prometheus.instant(query, asker.batch.window.end)
-    return {labels.namespace: float(track.values[0]) for labels, track in answer}
-
-
-def _hourly_sums(memory: list[Series], window: Window) -> dict[str, Doubles]:
-    sums: dict[str, Doubles] = defaultdict(lambda: np.zeros(window.hours))
-    for labels, track in memory:
-        sums[labels.namespace][track.first : track.stop] += np.fmax(track.values, 0)
-    return sums
-
-
-def _witness(sums: Doubles, window: Window, day: Window) -> tuple[int, float]:
-    first = (day.start - window.start) // HOUR
-    own = sums[first : first + day.hours]
-    hour = max(np.flatnonzero(own).tolist(), default=day.hours - 1)
-    return day.start + hour * HOUR, float(own[hour])
-
-
-def _container(labels: Labels) -> ContainerId:
-    return labels.namespace, labels.pod, labels.container
-
-
 def _life(lives: Lives, labels: Labels) -> Life:
-    own = lives[_container(labels)]
+    own = lives[labels.container_id]
     if labels.id not in own:
         own[labels.id] = Life(labels.pod, zlib.crc32(labels.id.encode()), labels.node or labels.instance)
     return own[labels.id]
@@ -139,7 +99,7 @@ def _sum_cores(series: list[Series]) -> list[Series]:
         if labels.cpu in ("", "total"):
             whole.append(Series(labels, track))
         else:
-            own = cores[_container(labels), labels.id]
+            own = cores[labels.container_id, labels.id]
             own[labels.cpu] = Series(labels, highest(own[labels.cpu].track if labels.cpu in own else None, track))
     for own in cores.values():
         labels, tracks = next(iter(own.values())).labels, [each.track for each in own.values()]
@@ -155,7 +115,7 @@ def _throttling(asker: Asker) -> dict[ContainerId, Track]:
     def by_container(series: Iterable[Series]) -> dict[ContainerId, Track]:
         tracks: dict[ContainerId, Track] = {}
         for labels, track in series:
-            tracks[_container(labels)] = highest(tracks.get(_container(labels)), track)
+            tracks[labels.container_id] = highest(tracks.get(labels.container_id), track)
         return tracks
 
     throttled = by_container(
@@ -177,14 +137,3 @@ def _throttling(asker: Asker) -> dict[ContainerId, Track]:
         for container, track in throttled.items()
         if container in periods
     }
-
-
-def _repeating_jobs(series: list[Series]) -> dict[str, set[str]]:
-    jobs: dict[ContainerId, set[str]] = defaultdict(set)
-    for labels, _ in series:
-        jobs[_container(labels)].add(labels.job)
-    repeated: dict[str, set[str]] = defaultdict(set)
-    for (namespace, _, _), names in jobs.items():
-        if len(names) > 1:
-            repeated[namespace] |= names
-    return repeated

@@ -1,24 +1,22 @@
 """Gathers a window of history: from the cache what it can vouch for, and from Prometheus the rest."""
 
-import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 
 from trimtab.model.clock import DAY, HOUR, floor_to
 from trimtab.model.errors import SourceError
-from trimtab.model.ownership import Ownership
 from trimtab.model.usage import Block, NamespaceUsage, Window
-from trimtab.sources.cache import HistoryCache, Piece, Provenance, best_witness, join_pieces
+from trimtab.sources.cache import HistoryCache, Piece, Provenance, Witness, join_pieces, latest_witness
 from trimtab.sources.http import TooLargeError, TooSlowError
 from trimtab.sources.parallel import as_they_finish
 from trimtab.sources.prometheus.batch import Asker, Batch
 from trimtab.sources.prometheus.client import Prometheus
-from trimtab.sources.prometheus.fetch import fetch_batch, fetch_witnesses
-from trimtab.sources.prometheus.owners import Origin, workload_of
+from trimtab.sources.prometheus.fetch import fetch_batch
+from trimtab.sources.prometheus.owners import Tracer
 from trimtab.sources.prometheus.planning import plan_batches, points
-from trimtab.sources.prometheus.promql import in_short_groups
+from trimtab.sources.prometheus.provenance import contradicted, memory_in_hours
 from trimtab.sources.prometheus.scope import Scope
 
 REQUESTS_AT_ONCE = 3
@@ -27,9 +25,9 @@ _TIMEOUTS_OF_PATIENCE = 3
 
 class Gatherer:
     def __init__(
-        self, prometheus: Prometheus, scope: Scope, store: HistoryCache, ownership: Ownership, window: Window, now: int
+        self, prometheus: Prometheus, scope: Scope, store: HistoryCache, tracer: Tracer, window: Window, now: int
     ) -> None:
-        self._prometheus, self._scope, self._store, self._ownership = prometheus, scope, store, ownership
+        self._prometheus, self._scope, self._store, self._tracer = prometheus, scope, store, tracer
         self._window = window
         # Samples can arrive late, so the last hour is never stored.
         self._settled = max(window.start, floor_to(min(window.end, now) - HOUR, HOUR))
@@ -43,10 +41,7 @@ class Gatherer:
     def gather(
         self, containers: Mapping[str, int], is_known_cluster: bool, progress: Callable[[int, int], None]
     ) -> None:
-        witnesses = {namespace: self._take_stock(namespace) for namespace in containers}
-        for namespace in self._contradicted(witnesses, is_known_cluster):
-            self._store.discard(namespace)
-            self._take_stock(namespace)
+        self._check_the_store(containers, is_known_cluster)
         batches = plan_batches({namespace: self._missing(namespace) for namespace in containers}, containers)
         done, total = 0, sum(points(batch, containers) for batch in batches)
         progress(done, total)
@@ -76,42 +71,47 @@ class Gatherer:
             raise SourceError("the history cache was changed while this scan read it; run it again")
         return piece
 
-    def _take_stock(self, namespace: str) -> tuple[int, float] | None:
-        """Notes which days are stored, and returns an hour by which to check them."""
+    def _check_the_store(self, namespaces: Iterable[str], is_known_cluster: bool) -> None:
+        """One URL, such as a forwarded port, can lead to another Prometheus tomorrow, or to one that knows more."""
+        stock = {namespace: self._stock(namespace) for namespace in namespaces}
+        witnesses = {}
+        for namespace, days in stock.items():
+            if witness := latest_witness(each for _, each in days.values()) or self._older_witness(namespace):
+                witnesses[namespace] = witness
+            elif not is_known_cluster and not days:
+                self._store.discard(namespace)
+        for namespace, has_expired in contradicted(self._prometheus, self._scope, witnesses):
+            if not is_known_cluster:
+                self._store.discard(namespace)
+                stock[namespace] = {}
+            elif not has_expired:
+                self._store.keep_only_peaks(namespace, self._window)
+                stock[namespace] = {}
+        gaps: dict[int, list[str]] = defaultdict(list)
+        for namespace, days in stock.items():
+            for gap in filter(None, (provenance.gap for _, provenance in days.values())):
+                gaps[gap].append(namespace)
+        filled = memory_in_hours(self._prometheus, self._scope, gaps)
+        for namespace, days in stock.items():
+            for day, (window, provenance) in days.items():
+                if (namespace, provenance.gap) not in filled:
+                    self._stored[namespace, day] = window
+                    self.provenance[namespace].append(provenance)
 
-        @cache
-        def traced(origin: Origin) -> tuple[str, str] | None:
-            return workload_of(origin, namespace, self._ownership)
+    def _stock(self, namespace: str) -> dict[int, tuple[Window, Provenance]]:
+        """The stored days of the window whose pods would still be traced as they were."""
+        traced = cache(lambda origin: self._tracer.workload_of(origin, namespace))
+        days = (floor_to(part.start, DAY) for part in self._settled_days)
+        return {
+            day: (piece.block.window, piece.provenance)
+            for day in days
+            if (piece := self._store.piece(namespace, day))
+            and all(traced(origin) in (None, workload) for origin, workload in piece.provenance.owners)
+        }
 
-        self.provenance[namespace] = []
-        for day in (floor_to(part.start, DAY) for part in self._settled_days):
-            self._stored.pop((namespace, day), None)
-            piece = self._store.piece(namespace, day)
-            if piece and all(traced(origin) in (None, workload) for origin, workload in piece.provenance.owners):
-                self._stored[namespace, day] = piece.block.window
-                self.provenance[namespace].append(piece.provenance)
-        if self.provenance[namespace]:
-            return best_witness(self.provenance[namespace])
-        others = (self._store.piece(namespace, day) for day in reversed(self._store.days(namespace)))
-        return next((piece.provenance.witness for piece in others if piece), None)
-
-    def _contradicted(self, witnesses: Mapping[str, tuple[int, float] | None], is_known_cluster: bool) -> Iterator[str]:
-        """One URL, such as a forwarded port, can lead to another Prometheus tomorrow."""
-        by_hour: dict[int, dict[str, float]] = defaultdict(dict)
-        for namespace, witness in witnesses.items():
-            if witness:
-                by_hour[witness[0]][namespace] = witness[1]
-            elif not is_known_cluster:
-                yield namespace
-        for hour, stored in by_hour.items():
-            for group in in_short_groups(stored):
-                sums = fetch_witnesses(
-                    Asker(self._prometheus, self._scope, Batch(tuple(group), Window(hour, hour + HOUR)))
-                )
-                for namespace in group:
-                    has_expired = namespace not in sums and is_known_cluster
-                    if not has_expired and not math.isclose(sums.get(namespace, 0), stored[namespace], rel_tol=1e-12):
-                        yield namespace
+    def _older_witness(self, namespace: str) -> Witness | None:
+        pieces = (self._store.piece(namespace, day) for day in reversed(self._store.days(namespace)))
+        return next((piece.provenance.witness for piece in pieces if piece and piece.provenance.witness), None)
 
     def _missing(self, namespace: str) -> list[Window]:
         missing = [Window(self._settled, self._window.end)]
@@ -126,7 +126,7 @@ class Gatherer:
     def _fetch(self, batch: Batch) -> tuple[Batch, list[tuple[str, Piece]]]:
         try:
             asker = Asker(self._prometheus, self._scope, batch)
-            fetched = fetch_batch(asker, self._ownership, self._window.end, self._settled)
+            fetched = fetch_batch(asker, self._tracer, self._window.end, self._settled)
         except (TooLargeError, TooSlowError) as error:
             silence = time.monotonic() - self._last_answer
             halves = batch.halves()

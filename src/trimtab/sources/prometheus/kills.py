@@ -10,6 +10,7 @@ from trimtab.model.reduction import Doubles, Track, highest
 from trimtab.model.usage import SLOT, Kill
 from trimtab.sources.prometheus.batch import Asker, ContainerId
 from trimtab.sources.prometheus.client import Labels
+from trimtab.sources.prometheus.promql import in_short_groups
 from trimtab.sources.prometheus.scope import subject
 
 _FAMILIES = ("kube_pod_container", "kube_pod_init_container")  # Sidecars are in the second.
@@ -27,8 +28,8 @@ def find_kills(asker: Asker, index: Sequence[Labels], now: int) -> dict[Containe
     kills: dict[ContainerId, list[Kill]] = defaultdict(list)
     for family in _FAMILIES:
         pods = {subject(labels)[1] for labels in index if labels.metric in (family + _LAST_REASON, family + _REASON)}
-        for matcher in asker.state_pods(pods):
-            for container, kill in _Timeline(asker, family, matcher, now).kills():
+        for group in in_short_groups(pods):
+            for container, kill in _Timeline(asker, family, group, now).kills():
                 if window.start < kill.at <= window.end:
                     kills[container].append(kill)
     return kills
@@ -37,7 +38,7 @@ def find_kills(asker: Asker, index: Sequence[Labels], now: int) -> dict[Containe
 class _Timeline:
     """Five-minute slots from an hour before the batch, to see a rise, to just after it, to see the reason stay."""
 
-    def __init__(self, asker: Asker, family: str, pods: str, now: int) -> None:
+    def __init__(self, asker: Asker, family: str, pods: list[str], now: int) -> None:
         self._asker, self._family, self._pods, self._now = asker, family, pods, now
         self._start = asker.batch.window.start - HOUR
         self._end = min(asker.batch.window.end + SLOT, now)
@@ -66,7 +67,7 @@ class _Timeline:
                 yield container, Kill(container[1], at, _last_known(limit[: slot + 1]))
 
     def _read(self, metric: str, *matchers: str, condition: str = "") -> dict[ContainerId, Doubles]:
-        selector = self._asker.state(metric, self._pods, *matchers)
+        selector = self._asker.state_of(self._pods, metric, *matchers)
         series = self._asker.prometheus.stepped(
             f"max_over_time({selector}[5m]){condition}", self._start, self._end, SLOT
         )

@@ -1,9 +1,14 @@
 """Traces pods, long gone or not, to their workloads."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
+
+import msgspec
 
 from trimtab.model.findings import Ref
-from trimtab.model.ownership import Ownership, direct_owner
+from trimtab.model.ownership import JOB_GROUP, Ownership, direct_owner
+from trimtab.model.snapshot import Snapshot
+from trimtab.sources.prometheus.batch import Asker
 from trimtab.sources.prometheus.client import Labels
 from trimtab.sources.prometheus.scope import subject
 
@@ -14,17 +19,40 @@ Origin = tuple[str, str]
 """The kind and name of a pod's owner as Prometheus knows it. With no kind it knows none, and the name is the pod's."""
 
 
-def workload_of(origin: Origin, namespace: str, ownership: Ownership) -> tuple[str, str] | None:
-    """The part of the answer that depends on which objects were given, and so must be checked for cached history."""
-    kind, name = origin
-    workload = ownership.top(Ref(kind, namespace, name)) if kind else ownership.of_pod_name(namespace, name)
-    return (workload.kind, workload.name) if workload else None
+class Tracer:
+    """The part of tracing that depends on which objects were given, and so must be checked for cached history."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._ownership = Ownership(snapshot.cluster)
+        self._known = {workload.ref for workload in snapshot.workloads}
+
+    def workload_of(self, origin: Origin, namespace: str) -> tuple[str, str] | None:
+        """None for what is in no report, such as the thousands of runner pods that a CI system leaves in history."""
+        kind, name = origin
+        ref = self._ownership.top(Ref(kind, namespace, name)) if kind else self._ownership.of_pod_name(namespace, name)
+        return (ref.kind, ref.name) if ref and ref in self._known else None
+
+
+def recorded_groups(asker: Asker) -> dict[Ref, str]:
+    """The group of each past Job and pod. kube-state-metrics exports only the labels on its allow-list."""
+    groups = {}
+    for key in reversed(asker.scope.job_labels):
+        label = "label_" + re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[^a-zA-Z0-9_]", "_", key).lower()
+        matches = [asker.state(f"kube_{kind}_labels", f'{label}!=""') for kind in ("job", "pod")]
+        for labels in asker.prometheus.all_labels(matches, asker.batch.window):
+            namespace, pod, _ = subject(msgspec.convert(labels, Labels))
+            is_job = labels.get("__name__") == "kube_job_labels"
+            groups[Ref("Job", namespace, labels.get("job_name", "")) if is_job else Ref("Pod", namespace, pod)] = (
+                labels[label]
+            )
+    return groups
 
 
 class RecordedOwners:
     """The owners that kube-state-metrics recorded."""
 
-    def __init__(self, series: Iterable[Labels]) -> None:
+    def __init__(self, series: Iterable[Labels], groups: Mapping[Ref, str]) -> None:
+        self._groups = groups
         self._owners: dict[Ref, Ref] = {}
         # An owner that is no controller counts only where there is no other.
         for labels in sorted(series, key=lambda labels: (labels.owner_is_controller == "true", labels.owner_name)):
@@ -41,10 +69,12 @@ class RecordedOwners:
 
     def origin(self, namespace: str, pod: str) -> Origin:
         owner = self._owners.get(Ref("Pod", namespace, pod))
-        if owner is None:
-            return "", pod
-        top = self._owners.get(owner, owner)
-        return top.kind, top.name
+        top = self._owners.get(owner, owner) if owner else Ref("Pod", namespace, pod)
+        if top.kind in ("Job", "Pod") and (
+            group := self._groups.get(top) or self._groups.get(Ref("Pod", namespace, pod))
+        ):
+            return JOB_GROUP, group
+        return (top.kind, top.name) if owner else ("", pod)
 
     def revision(self, namespace: str, pod: str) -> str:
         """The ReplicaSet or Job, whose pods all come from one template."""

@@ -1,7 +1,7 @@
 """The requests and limits that each past container had. Reading those series in full would double the server's work."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +10,10 @@ from trimtab.model.clock import HOUR
 from trimtab.model.usage import RunSize
 from trimtab.sources.prometheus.batch import Asker, ContainerId
 from trimtab.sources.prometheus.client import Series
+from trimtab.sources.prometheus.promql import in_short_groups
 from trimtab.sources.prometheus.scope import subject
 
+_BOTH = 'resource=~"cpu|memory"'
 _MOST_INSTANTS = 4
 _RANDOM_SUFFIX = len("-x7k2p")
 
@@ -28,10 +30,13 @@ def past_sizes(asker: Asker, wanted: Mapping[ContainerId, Wanted]) -> dict[Conta
     start, end = window = asker.batch.window
     values: dict[ContainerId, list[int | None]] = defaultdict(lambda: [None] * 4)
 
-    def ask(form: str, at: int, *matchers: str) -> None:
+    def ask(form: str, at: int, stems: Sequence[str] = ()) -> None:
         for is_limit, field in enumerate(("requests", "limits")):
             metrics = (f"kube_pod_{kind}_resource_{field}" for kind in ("container", "init_container"))
-            selectors = (asker.state(metric, 'resource=~"cpu|memory"', *matchers) for metric in metrics)
+            selectors = (
+                asker.state_of(stems, metric, _BOTH, suffix=".*") if stems else asker.state(metric, _BOTH)
+                for metric in metrics
+            )
             _keep(values, asker.prometheus.instant(" or ".join(map(form.format, selectors)), at), is_limit)
 
     for _ in range(_MOST_INSTANTS):
@@ -45,8 +50,8 @@ def past_sizes(asker: Asker, wanted: Mapping[ContainerId, Wanted]) -> dict[Conta
             return {}
         _share_within_revisions(values, wanted)
     stems = {_stem(key[1], each.revision) for key, each in wanted.items() if key not in values}
-    for matcher in asker.state_pods(stems, suffix=".*"):  # A stem only narrows the query; it decides no owner.
-        ask(f"last_over_time({{}}[{end - start}s])", end, matcher)
+    for group in in_short_groups(stems):  # A stem only narrows the query; it decides no owner.
+        ask(f"last_over_time({{}}[{end - start}s])", end, group)
     return {key: (size[0], size[1], size[2], size[3]) for key, size in values.items()}
 
 

@@ -1,16 +1,16 @@
 """Works out, before any heavy query, which series belong to the cluster and how they are labelled."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
+from trimtab.model.clock import HOUR
 from trimtab.model.errors import InputError
 from trimtab.model.usage import Window
 from trimtab.model.words import listed
 from trimtab.sources.prometheus.client import Labels, Prometheus
 from trimtab.sources.prometheus.promql import CONTAINERS_ONLY, LABEL_NAME, equals, one_of, selector
-
-CPU_METRIC = "container_cpu_usage_seconds_total"
-MEMORY_METRIC = "container_memory_working_set_bytes"
+from trimtab.sources.prometheus.queries import MEMORY_METRIC
 
 CLUSTER_LABELS = (
     "cluster",
@@ -26,19 +26,17 @@ CLUSTER_LABELS = (
 
 @dataclass(frozen=True)
 class Scope:
-    matchers: tuple[str, ...] = ()
-    exported: frozenset[str] = frozenset()
-    """The labels of kube-state-metrics that a scrape without `honor_labels` renamed to `exported_*`."""
-    has_containers: bool = True
+    matchers: tuple[str, ...]
+    state_label: Callable[[str, str], str]
+    """A label's name on one metric of kube-state-metrics: a scrape without `honor_labels` makes it `exported_*`."""
+    has_containers: bool
+    job_labels: tuple[str, ...] = ()
 
     def cadvisor(self, metric: str, namespaces: Iterable[str], *matchers: str) -> str:
         return selector(metric, one_of("namespace", namespaces), *CONTAINERS_ONLY, *self.matchers, *matchers)
 
     def state(self, metric: str, namespaces: Iterable[str], *matchers: str) -> str:
-        return selector(metric, one_of(self.state_label("namespace"), namespaces), *self.matchers, *matchers)
-
-    def state_label(self, name: str) -> str:
-        return f"exported_{name}" if name in self.exported else name
+        return selector(metric, one_of(self.state_label(metric, "namespace"), namespaces), *self.matchers, *matchers)
 
 
 def subject(labels: Labels) -> tuple[str, str, str]:
@@ -53,19 +51,42 @@ def subject(labels: Labels) -> tuple[str, str, str]:
 def find_scope(prometheus: Prometheus, cluster_labels: Sequence[str], window: Window) -> Scope:
     chosen = dict(map(_parse_label, cluster_labels))
     matchers = tuple(equals(name, value) for name, value in sorted(chosen.items()))
-    ours = selector(MEMORY_METRIC, *matchers)
-    names = prometheus.label_names(ours, window)
+    names = prometheus.label_names(selector(MEMORY_METRIC, *matchers), window)
     if chosen and not names:
         raise _no_such_cluster(prometheus, chosen, window)
-    for label in () if chosen.keys() & set(CLUSTER_LABELS) else (label for label in CLUSTER_LABELS if label in names):
-        if len(values := prometheus.label_values(label, ours, window)) > 1:
-            choices = listed((f"{label}={value}" for value in values), 30)
-            raise InputError(
-                f"{prometheus.server.name} mixes {len(values)} clusters; choose with --cluster-label: {choices}"
-            )
-    state_names = prometheus.label_names(selector("kube_pod_owner", *matchers), window)
-    exported = {name for name in ("namespace", "pod") if f"exported_{name}" in state_names}
-    return Scope(matchers, frozenset(exported), has_containers=bool(names))
+    if not chosen.keys() & set(CLUSTER_LABELS):
+        for label in (label for label in CLUSTER_LABELS if label in names):
+            _refuse_a_mix(prometheus, label, matchers, window)
+    return Scope(matchers, _state_labels(prometheus, matchers, window), has_containers=bool(names))
+
+
+def _refuse_a_mix(prometheus: Prometheus, label: str, matchers: tuple[str, ...], window: Window) -> None:
+    values = prometheus.label_values(label, selector(MEMORY_METRIC, *matchers), window)
+    # A hub's own series have no label. Only the last hour counts, since a cluster may have been labelled lately.
+    last_hour = Window(window.end - HOUR, window.end)
+    if prometheus.label_names(selector(MEMORY_METRIC, *matchers, *CONTAINERS_ONLY, equals(label, "")), last_hour):
+        values.append("")
+    if len(values) > 1:
+        choices = listed((f"{label}={value}" + " (no label)" * (not value) for value in values), 30)
+        raise InputError(
+            f"{prometheus.server.name} mixes {len(values)} clusters; choose with --cluster-label: {choices}"
+        )
+
+
+def _state_labels(prometheus: Prometheus, matchers: tuple[str, ...], window: Window) -> Callable[[str, str], str]:
+    """By metric, since OpenCost repeats some of these metrics, and may be scraped otherwise than their owner is."""
+
+    @cache
+    def names(metric: str, *more: str) -> list[str]:
+        return prometheus.label_names(selector(metric, *matchers, *more), window)
+
+    is_any_renamed = "exported_namespace" in names("kube_pod_owner")
+
+    def label(metric: str, name: str) -> str:
+        is_renamed = is_any_renamed and not names(metric, 'exported_namespace=""')
+        return f"exported_{name}" if is_renamed and f"exported_{name}" in names(metric) else name
+
+    return label
 
 
 def _parse_label(text: str) -> tuple[str, str]:

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
+from trimtab.model.clock import HOUR, seconds_of
 from trimtab.model.errors import SourceError
-from trimtab.model.findings import Finding, Ref, Severity
-from trimtab.model.ownership import Ownership
+from trimtab.model.findings import Finding, Ref, Remark, Severity
+from trimtab.model.pods import Pod
 from trimtab.model.snapshot import Snapshot
 from trimtab.model.usage import History, Window
 from trimtab.model.words import counted, listed
@@ -14,9 +16,14 @@ from trimtab.sources.cache import DIRECTORY_VARIABLE, HistoryCache, Provenance
 from trimtab.sources.prometheus.client import Prometheus
 from trimtab.sources.prometheus.connection import Endpoint
 from trimtab.sources.prometheus.history import Gatherer
-from trimtab.sources.prometheus.scope import MEMORY_METRIC, Scope, find_scope
+from trimtab.sources.prometheus.owners import Tracer
+from trimtab.sources.prometheus.promql import one_of, selector
+from trimtab.sources.prometheus.queries import MEMORY_METRIC
+from trimtab.sources.prometheus.scope import Scope, find_scope
 
 _MOST_CANDIDATES = 4
+_PODS_TO_LOOK_FOR = 40
+_ENOUGH_PODS_TO_BE_SURE = 3
 
 
 class Request(NamedTuple):
@@ -30,46 +37,80 @@ class Request(NamedTuple):
 
 
 def read_history(candidates: Sequence[Endpoint], snapshot: Snapshot, request: Request) -> tuple[History, list[Finding]]:
-    endpoint, scope = _choose(candidates[:_MOST_CANDIDATES], request)
-    store = HistoryCache(f"{endpoint.identity} {scope.matchers} {request.cluster_identity}", request.use_cache)
+    endpoint, scope, remarks = _choose(candidates[:_MOST_CANDIDATES], snapshot, request)
+    scope = replace(scope, job_labels=snapshot.cluster.job_labels)
+    identity = f"{endpoint.identity} {scope.matchers} {scope.job_labels} {request.cluster_identity}"
+    store = HistoryCache(identity, request.use_cache)
     containers: Counter[str] = Counter()
     for workload in snapshot.workloads:
         containers[workload.namespace] += max(workload.replicas, 1) * len(workload.members)
-    gatherer = Gatherer(
-        Prometheus(endpoint.server), scope, store, Ownership(snapshot.cluster), request.window, request.now
-    )
+    gatherer = Gatherer(Prometheus(endpoint.server), scope, store, Tracer(snapshot), request.window, request.now)
     gatherer.gather(containers, request.cluster_identity is not None, request.progress)
 
     def note(code: str, severity: Severity, message: str, fix: str) -> Finding:
         return Finding(code, severity, Ref("Prometheus", None, endpoint.address), message, fix)
 
-    notes = [note(*each) for each in _remarks(scope, gatherer.provenance)]
+    notes = [note(*each) for each in (*remarks, *_remarks(scope, gatherer.provenance))]
     if request.use_cache and not store.is_persistent:
         message = "History was not cached: the cache folder is not writable, or others can write to it."
         notes.append(
             note("cache-unusable", Severity.INFO, message, f"Set {DIRECTORY_VARIABLE} to a folder of your own.")
         )
-    return History(f"Prometheus at {endpoint.address}", request.window, gatherer.read), notes
+    return History(f"Prometheus at {endpoint.address}", request.window, gatherer.read, scope.matchers), notes
 
 
-def _choose(candidates: Sequence[Endpoint], request: Request) -> tuple[Endpoint, Scope]:
+def _choose(
+    candidates: Sequence[Endpoint], snapshot: Snapshot, request: Request
+) -> tuple[Endpoint, Scope, list[Remark]]:
     """A cluster may run several, of which only some scrape the kubelets."""
     empty, failures = [], []
     for endpoint in candidates:
         try:
-            scope = find_scope(Prometheus(endpoint.server), request.cluster_labels, request.window)
+            prometheus = Prometheus(endpoint.server)
+            scope = find_scope(prometheus, request.cluster_labels, request.window)
+            remarks = (
+                list(_check_it_is_this_cluster(prometheus, scope, snapshot, request)) if scope.has_containers else []
+            )
         except SourceError as error:
             failures.append(error)
             continue
         if scope.has_containers:
-            return endpoint, scope
+            fix = "Mend that one, or choose with --prometheus URL."
+            remarks += (
+                ("source-passed-over", Severity.WARNING, f"It was used because {each}.", fix) for each in failures
+            )
+            return endpoint, scope, remarks
         empty.append((endpoint, scope))
     if failures:
         raise failures[0]
-    return empty[0]
+    return *empty[0], []
 
 
-def _remarks(scope: Scope, provenance: Mapping[str, list[Provenance]]) -> Iterator[tuple[str, Severity, str, str]]:
+def _check_it_is_this_cluster(
+    prometheus: Prometheus, scope: Scope, snapshot: Snapshot, request: Request
+) -> Iterator[Remark]:
+    """Staging has the same Deployments as production, but never the same generated pod names."""
+    names = [
+        meta.name
+        for pod in snapshot.cluster.all(Pod)
+        if (meta := pod.metadata).owner
+        and meta.owner.kind in ("ReplicaSet", "DaemonSet")
+        and pod.status.phase == "Running"
+        and (seconds_of(meta.creation_timestamp) or request.window.end) < request.window.end - HOUR
+    ]
+    sample = names[:: len(names) // _PODS_TO_LOOK_FOR + 1]
+    if not sample or prometheus.label_values(
+        "pod", selector(MEMORY_METRIC, one_of("pod", sample), *scope.matchers), request.window
+    ):
+        return
+    problem = f"has no series for pods that have run here for over an hour, such as {listed(sample, 2)}"
+    fix = "Check that it watches this cluster, and any --cluster-label"
+    if request.cluster_identity and len(sample) >= _ENOUGH_PODS_TO_BE_SURE:
+        raise SourceError(f"{prometheus.server.name} {problem}. {fix}")
+    yield "running-pods-unseen", Severity.WARNING, f"It {problem}.", f"{fix}."
+
+
+def _remarks(scope: Scope, provenance: Mapping[str, list[Provenance]]) -> Iterator[Remark]:
     if not scope.has_containers:
         message = f"It has no {MEMORY_METRIC} series in the window."
         yield (

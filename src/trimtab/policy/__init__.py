@@ -1,0 +1,1 @@
+"""Rightsizing policies: what they say, and which one manages a workload."""
