@@ -14,15 +14,20 @@ from benchmarks.measure import TRIMTAB, measure, median
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--deployments", type=int, default=200)
+    parser.add_argument("--deployments", type=int, nargs="+", default=[200], help="the peer runs on the first only")
     parser.add_argument("--namespaces", type=int, default=10)
     parser.add_argument("--all-signals", action="store_true", help="add throttling, restart, OOM and size series")
     parser.add_argument("--peer", help="a command, in which {kubeconfig} and {prometheus} are filled in")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
-    with fleet(options.deployments, options.namespaces, options.all_signals, options.seed) as servers:
-        compare(servers, options.peer, options.repeats)
+    first = None
+    for deployments in options.deployments:
+        with fleet(deployments, options.namespaces, options.all_signals, options.seed) as servers:
+            results = compare(servers, None if first else options.peer, options.repeats)
+        if first:
+            print(", ".join(f"{name} {results[name].seconds / first[name].seconds:.1f}x the time" for name in results))
+        first = first or results
 
 
 def compare(servers, peer, repeats):
@@ -45,7 +50,8 @@ def compare(servers, peer, repeats):
             lighter = results["peer"].prometheus_seconds / result.prometheus_seconds
             line += f": {faster:.1f}x faster, 1/{lighter:.1f} of the load"
         print(line)
-    check(json.loads(measure([*scan, "--no-cache", "-o", "json"]).output), servers.peaks)
+    check(json.loads(measure([*scan, "--no-cache", "--history", "15d", "-o", "json"]).output), servers.peaks)
+    return results
 
 
 def check(report, peaks):
