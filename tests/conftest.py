@@ -48,6 +48,7 @@ def _isolated(tmp_path, monkeypatch):
     """No test may find the developer's cluster or cache."""
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "no-kubeconfig"))
     monkeypatch.setenv("TRIMTAB_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("TRIMTAB_PRICES_DIR", str(tmp_path / "prices"))
     for name in ("KUBERNETES_SERVICE_HOST", "TRIMTAB_PROMETHEUS_TOKEN", "TRIMTAB_PROMETHEUS_PASSWORD", "COLUMNS"):
         monkeypatch.delenv(name, raising=False)
 

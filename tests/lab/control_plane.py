@@ -173,11 +173,10 @@ def control_plane(controllers=True):
         stack.enter_context(running("kube-apiserver", _api_server_flags(folder, etcd, port), folder))
         plane = ControlPlane(folder, port, authority, tokens)
         wait_for(plane.is_ready, "the API server")
-        if controllers:
-            flags = [f"--kubeconfig={plane.kubeconfig}", "--leader-elect=false", "--secure-port=0"]
-            flags += ["--kube-api-qps=500", "--kube-api-burst=1000"]
-            stack.enter_context(running("kube-scheduler", flags, folder))
-            # Without kubelets, that controller would mark every node unreachable.
+        flags = [f"--kubeconfig={plane.kubeconfig}", "--leader-elect=false", "--secure-port=0"]
+        flags += ["--kube-api-qps=500", "--kube-api-burst=1000"]
+        stack.enter_context(running("kube-scheduler", flags, folder))
+        if controllers:  # Without kubelets, the one left out would mark every node unreachable.
             stack.enter_context(
                 running("kube-controller-manager", [*flags, "--controllers=*,-node-lifecycle-controller"], folder)
             )

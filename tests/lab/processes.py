@@ -42,8 +42,8 @@ def running(name, arguments, folder):
 
 
 def wait_for(condition, what, seconds=90):
-    deadline = time.monotonic() + seconds
+    deadline, pause = time.monotonic() + seconds, 0.002
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.1)
+        time.sleep(pause := min(pause * 2, 0.1))
     return result

@@ -192,6 +192,10 @@ FAULTY = [
     ),
 ]
 FAULTY_TO_US_ALONE = [
+    (a_policy("p", 1, appList=[{"namespace": "shop", "name": None}]), "policy-invalid-value", "name is blank"),
+    (a_policy("p", 1) | {"appSelector": {}}, "policy-unknown-field", "indent it under spec"),
+    (a_policy("p", 1) | {"apiVersion": "trimtab.dev/v9"}, "policy-invalid-value", "the version is v1alpha1"),
+    (a_policy("", 1), "policy-incomplete", "metadata.name is missing"),
     (a_policy("p", 1, **by_labels("tier", "In")), "policy-invalid-value", "In needs values"),
     (a_custom_policy(memory={"minimumValueForScaleDown": "256m"}), "policy-invalid-value", "check the unit"),
 ]

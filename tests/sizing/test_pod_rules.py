@@ -150,3 +150,8 @@ def test_the_quota_check_predicts_whether_a_real_rollout_finishes(plane, namespa
     # The next release is the test: all its pods, old and new, have the raised size.
     plane.patch(plane.path(deployment), {"spec": {"template": {"metadata": {"annotations": {"release": "2"}}}}})
     assert rolls_out(3) == is_granted
+
+
+def test_two_autoscalers_on_one_workload_keep_its_request():
+    second = an_autoscaler("web", cpu=60) | {"metadata": {"name": "second", "namespace": "shop"}}
+    assert changed(Usage().pod(500, 100), web(), an_autoscaler("web", cpu=70), second) == {}

@@ -146,6 +146,7 @@ def test_a_kill_in_a_live_pods_status_counts_and_a_resize_does_not_ratchet_it():
             a_container(memory="1Mi", memory_limit=limit),
             status={"containerStatuses": [killed]},
         )
+        pod["metadata"]["generation"] = 2
         assert advice_of(Usage(), web("2", "1Mi", None, "512Mi"), pod).recommended.limits.memory_bytes == 960 * MI
 
 
@@ -233,6 +234,7 @@ def test_runs_shorter_than_the_average_get_no_cpu_cut():
         ("JAVA_TOOL_OPTIONS", "-Xmx3g", 3072, 3840),
         ("JAVA_TOOL_OPTIONS", "-XX:MaxRAMPercentage=25", 2048, 8192),
         ("NODE_OPTIONS", "--max-old-space-size=2048", 2048, 2560),
+        ("JAVA_TOOL_OPTIONS", "-Xms3g -XX:MaxRAMPercentage=25", 3072, 8192),
         ("GOMEMLIMIT", "2GiB", 256, 2304),
     ],
 )
@@ -276,3 +278,35 @@ def test_a_release_in_the_busy_hour_is_no_step():
     day = 300 + 200 * np.sin(np.arange(4032) / 288 * 2 * np.pi + 1.8)
     usage = Usage().pod(day[:-24], 100, range(334), revision="a").pod(day[-24:], 100, range(334, 336), revision="b")
     assert "usage-step" not in codes(sizes_of(usage, web()))
+
+
+def killed_pod(limit, at=NOW - HOUR):
+    killed = {"name": "app", "lastState": {"terminated": {"reason": "OOMKilled", "finishedAt": iso_time(at)}}}
+    container = a_container("app", "2", "256Mi", None, limit)
+    return a_running_pod("web-0", ("Deployment", "web"), container, status={"containerStatuses": [killed]})
+
+
+def test_a_raised_template_that_has_not_rolled_out_is_not_cut_back():
+    assert sizes_of(Usage().pod(100, 200), web(), killed_pod("512Mi")).workloads[0].changes == []
+
+
+def test_a_pod_larger_than_its_template_was_killed_at_its_own_limit_even_after_the_usage_ends():
+    advice = advice_of(Usage().pod(100, 200), web("2", "256Mi", None, "256Mi"), killed_pod("2Gi", NOW + HOUR))
+    assert (advice.status, advice.recommended.limits.memory_bytes > 2560 * MI) == ("oom-killed", True)
+
+
+@pytest.mark.parametrize("is_high", [np.arange(336) % 24 == 3, np.arange(336) > 333], ids=["nightly", "just now"])
+def test_no_memory_request_is_cut_below_a_daily_or_present_peak(is_high):
+    assert (
+        advice_of(Usage().pod(100, np.where(is_high, 3000, 300)), web()).recommended.requests.memory_bytes == 3072 * MI
+    )
+
+
+def test_a_guaranteed_cpu_limit_covers_a_peak_from_before_the_lookback():
+    cpu = np.where(np.arange(40 * 288) // 288 == 20, 3000, 100)
+    assert advice_of(Usage(40).pod(cpu, 100), web("4", "4Gi", "4", "4Gi")).recommended.limits.cpu_millis == 4000
+
+
+def test_old_or_all_zero_data_is_no_ground_for_a_cut():
+    assert sizes_of(Usage().pod(100, 100, range(48)), web()).workloads[0].changes == []
+    assert advice_of(Usage().pod(100, 0), web()).recommended.requests.memory_bytes == 4 * GI

@@ -18,7 +18,9 @@ from trimtab.policy.selection import PolicySet
 _ABOUT_USAGE = ("Prometheus", "Usage")
 
 
-def load_with_usage(inputs: Inputs, extra_history: int = 0, only_for: str | None = None) -> Snapshot:
+def load_with_usage(
+    inputs: Inputs, extra_history: int = 0, only_for: str | None = None, usage_is_optional: bool = False
+) -> Snapshot:
     """`extra_history` lengthens the default window. `only_for` narrows the input to that workload's namespace."""
     if inputs.history is not None and not HOUR <= inputs.history <= LONGEST_LOOKBACK:
         raise InputError("--history must be from 1h to 366d")
@@ -28,16 +30,20 @@ def load_with_usage(inputs: Inputs, extra_history: int = 0, only_for: str | None
     if only_for:
         inputs = replace(inputs, namespaces=[find_workload(snapshot.workloads, only_for).namespace])
         snapshot = replace(snapshot, cluster=snapshot.cluster.narrowed(inputs.namespaces))
+    if inputs.at and not snapshot.history:
+        snapshot = replace(snapshot, at=inputs.at)
     length = inputs.history or PolicySet(load_policies(snapshot.cluster).policies).longest_lookback + extra_history
     if inputs.no_usage:
         return _with(snapshot, None, [])
     if inputs.usage_file:
         return _from_file(snapshot, inputs, inputs.usage_file, length)
     if inputs.prometheus.url or api:
-        return _from_prometheus(Loaded(snapshot, api), inputs, length)
-    if snapshot.history:
+        snapshot = _from_prometheus(Loaded(snapshot, api), inputs, length)
+    elif snapshot.history:
         return _sliced(snapshot, snapshot.history, inputs)
-    return _without_source(snapshot, "The input holds no usage")
+    else:
+        snapshot = _without_source(snapshot, "The input holds no usage")
+    return _with(snapshot, None, []) if usage_is_optional and not snapshot.history else snapshot
 
 
 def _window(end: int, length: int) -> Window:

@@ -6,6 +6,22 @@ from dataclasses import dataclass, field
 from trimtab.sources.prometheus.options import PrometheusOptions
 
 DEFAULT_TIMEOUT = 30
+AUTO_MODE_FEE_PERCENT = 12.0
+
+
+@dataclass(frozen=True)
+class Costs:
+    """What nodes cost, and the settings of Karpenter that its objects do not show."""
+
+    cloud: str | None = None
+    region: str | None = None
+    prices_file: str | None = None
+    discount_percent: float = 0
+    committed_hourly: float = 0
+    auto_mode_fee_percent: float = AUTO_MODE_FEE_PERCENT
+    spot_to_spot: bool = False
+    ignore_preferences: bool = False
+    allow: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -31,5 +47,6 @@ class Inputs:
     """Seconds."""
     at: int | None = None
     """Seconds since the Unix epoch."""
+    costs: Costs = Costs()
     use_cache: bool = True
     progress: Callable[[int, int], None] = lambda done, total: None

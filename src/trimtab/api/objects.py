@@ -50,7 +50,12 @@ def load_objects(inputs: Inputs, cluster_is_optional: bool = False) -> Loaded:
         objects = [each for each in cluster.objects if each.ref not in policies.objects] + list(
             policies.objects.values()
         )
-        cluster = replace(cluster, objects=objects, locations={**cluster.locations, **policies.locations})
+        cluster = replace(
+            cluster,
+            objects=objects,
+            locations={**cluster.locations, **policies.locations},
+            shadowed=[*cluster.shadowed, *policies.shadowed],
+        )
     if inputs.job_labels and tuple(inputs.job_labels) != cluster.job_labels:
         if snapshot.history and not (inputs.usage_file or inputs.prometheus.url):
             raise InputError(

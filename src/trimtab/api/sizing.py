@@ -10,7 +10,6 @@ from trimtab.api.inputs import Inputs
 from trimtab.api.policy import policies_of
 from trimtab.calc.calculation import calculate
 from trimtab.model.errors import InputError
-from trimtab.model.findings import Severity
 from trimtab.model.snapshot import Snapshot
 from trimtab.model.workloads import find_workload
 from trimtab.report.assembly import base_report, sizing_report, workload_report
@@ -24,20 +23,11 @@ from trimtab.sources.snapshot_file import check_destination, write_snapshot
 
 
 def rightsize(inputs: Inputs) -> Report:
-    return _report("rightsize", inputs)
-
-
-def scan(inputs: Inputs) -> Report:
-    return _report("scan", inputs)
-
-
-def _report(command: str, inputs: Inputs) -> Report:
     snapshot = load_with_usage(inputs)
     policies, findings = policies_of(snapshot, inputs)
-    calculation = calculate(snapshot, {})
-    if command == "scan":
-        findings += (finding for finding in calculation.findings if finding.severity is not Severity.INFO)
-    return sizing_report(command, snapshot, size_cluster(snapshot, policies), findings, calculation.namespaces)
+    return sizing_report(
+        "rightsize", snapshot, size_cluster(snapshot, policies), findings, calculate(snapshot, {}).namespaces
+    )
 
 
 def explain(inputs: Inputs, name: str) -> Report:

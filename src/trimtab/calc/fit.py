@@ -4,12 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from trimtab.model.findings import Finding, Severity
-from trimtab.model.quantity import Millis, spell, whole_units
+from trimtab.model.quantity import PODS, Millis, spell, whole_units
 from trimtab.model.record import Record
 from trimtab.model.totals import add
 from trimtab.model.workloads import Shape, Workload
-
-PODS = "pods"
 
 Allocatable = Mapping[str, int]
 """Millicores, bytes and pods. A resource that is left out is taken as plentiful."""

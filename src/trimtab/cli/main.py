@@ -11,7 +11,8 @@ from pathlib import Path
 import click
 
 from trimtab.api.inputs import Inputs
-from trimtab.cli.options import Command, reads_objects, reads_usage, shows_report
+from trimtab.cli.nodes import nodes, prices
+from trimtab.cli.options import Command, reads_costs, reads_objects, reads_usage, shows_report
 from trimtab.cli.policy import policy
 from trimtab.cli.screen import Display, say, warn
 from trimtab.model.errors import TrimtabError
@@ -29,12 +30,13 @@ def trimtab() -> None:
 
 @trimtab.command()
 @reads_usage
+@reads_costs
 @shows_report
 def scan(inputs: Inputs, display: Display) -> None:
-    """What should I do first?"""
-    from trimtab.api import sizing
+    """What should I do first, and what is it worth?"""
+    from trimtab.api.scan import scan
 
-    display.show(sizing.scan(inputs))
+    display.show(scan(inputs))
 
 
 @trimtab.command()
@@ -58,7 +60,8 @@ def backtest(inputs: Inputs, display: Display) -> None:
     display.show(sizing.backtest(inputs))
 
 
-trimtab.add_command(policy)
+for command in (nodes, policy, prices):
+    trimtab.add_command(command)
 
 
 def _node_option(resource: str, least: int, example: str) -> Callable[[Command], Command]:

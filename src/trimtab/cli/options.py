@@ -1,13 +1,13 @@
 """The options that commands share, declared once. Each group hands its command one value in place of many."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import wraps
 from typing import Any
 
 import click
 
-from trimtab.api.inputs import DEFAULT_TIMEOUT, Inputs
+from trimtab.api.inputs import AUTO_MODE_FEE_PERCENT, DEFAULT_TIMEOUT, Costs, Inputs
 from trimtab.cli.screen import Display, progress_bar
 from trimtab.model.clock import parse_duration, parse_time
 from trimtab.model.findings import Severity
@@ -36,8 +36,8 @@ def reads_objects(command: Command) -> Command:
     @wraps(command)
     def gathered(namespace: tuple[str, ...], all_namespaces: bool, **values: Any) -> None:
         names = dict.fromkeys(name.strip() for given in namespace for name in given.split(","))
-        fields = ("files", "demo", "kubeconfig", "context", "skip_other_files", "request_timeout", "job_labels")
-        inputs = Inputs(namespaces=() if all_namespaces else list(names), **{name: values.pop(name) for name in fields})
+        own = ("files", "demo", "kubeconfig", "context", "skip_other_files", "request_timeout", "job_labels")
+        inputs = Inputs(namespaces=() if all_namespaces else list(names), **{name: values.pop(name) for name in own})
         command(inputs=inputs, **values)
 
     option = click.option
@@ -119,6 +119,62 @@ def reads_usage(command: Command) -> Command:
         reaching("--prometheus-insecure", "insecure", is_flag=True, help="Do not verify its certificate."),
     )
     return reads_policies(with_usage)
+
+
+def _percent(text: str) -> float:
+    if not 0 <= (percent := float(str(text).removesuffix("%"))) < 100 or 0 < percent < 1:
+        raise ValueError("give a percentage from 1 to 99, such as 25%")
+    return percent
+
+
+def _dollars(text: str) -> float:
+    if not 0 <= (dollars := float(str(text).removeprefix("$"))) < 1e6:
+        raise ValueError("give US dollars an hour, such as 4.50")
+    return dollars
+
+
+def reads_costs(command: Command) -> Command:
+    """Goes below the decorator that gives the command `inputs`."""
+
+    @wraps(command)
+    def gathered(inputs: Inputs, **values: Any) -> None:
+        costs = Costs(**{field.name: values.pop(field.name) for field in fields(Costs)})
+        command(inputs=replace(inputs, costs=costs), **values)
+
+    option, extras = click.option, click.Choice(("arm64", "burstable", "spot"))
+    return _declared(
+        gathered,
+        option("--prices", "prices_file", metavar="FILE", help="Your own rates, as CSV."),
+        option(
+            "--discount",
+            "discount_percent",
+            type=_percent,
+            default="0",
+            metavar="PERCENT",
+            help="Off on-demand list prices.",
+        ),
+        option(
+            "--committed",
+            "committed_hourly",
+            type=_dollars,
+            default="0",
+            metavar="DOLLARS",
+            help="Paid each hour in any case.",
+        ),
+        option(
+            "--auto-mode-fee",
+            "auto_mode_fee_percent",
+            type=_percent,
+            default=f"{AUTO_MODE_FEE_PERCENT:g}%",
+            show_default=True,
+            metavar="PERCENT",
+        ),
+        option("--cloud", type=click.Choice(("aws", "gcp", "azure")), help="Where the nodes do not show it."),
+        option("--region", metavar="NAME", help="Likewise."),
+        option("--allow", multiple=True, type=extras, help="Let a reshaped pool use these too."),
+        option("--spot-to-spot", is_flag=True, help="Karpenter's SpotToSpotConsolidation is on."),
+        option("--ignore-preferences", is_flag=True, help="Karpenter's PREFERENCE_POLICY is Ignore."),
+    )
 
 
 def shows_report(command: Command) -> Command:

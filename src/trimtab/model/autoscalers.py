@@ -1,5 +1,6 @@
 """HorizontalPodAutoscalers and KEDA ScaledObjects, and the one view of both that analyses use."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from msgspec.structs import force_setattr
@@ -30,6 +31,8 @@ class Autoscaler(NamedTuple):
     min_replicas: int
     max_replicas: int
     targets: tuple[Utilisation, ...]
+    is_contested: bool = False
+    """Another scales the same workload. `targets` then has those of both."""
 
 
 class MetricTarget(Fields, frozen=True):
@@ -135,3 +138,28 @@ class ScaledObject(KubeObject, frozen=True):
 
 def _scaled(autoscaler: KubeObject, target: TargetRef) -> Ref:
     return Ref(target.kind, autoscaler.metadata.namespace, target.name)
+
+
+def by_workload(horizontal: Sequence[HorizontalPodAutoscaler], keda: Sequence[ScaledObject]) -> dict[Ref, Autoscaler]:
+    """KEDA makes an autoscaler of its own and would undo a change to it, so its ScaledObject stands for both."""
+    views = [each.view for each in keda]
+    by_keda = {view.scales for view in views}
+    views += (
+        view
+        for each in horizontal
+        if (view := each.view).scales not in by_keda or not is_kedas(view.ref, each.owner_ref)
+    )
+    found: dict[Ref, Autoscaler] = {}
+    for view in views:
+        if other := found.get(view.scales):
+            view = other._replace(
+                targets=other.targets + view.targets,
+                max_replicas=max(other.max_replicas, view.max_replicas),
+                is_contested=True,
+            )
+        found[view.scales] = view
+    return found
+
+
+def is_kedas(autoscaler: Ref, owner: Ref | None = None) -> bool:
+    return autoscaler.name.startswith("keda-hpa-") or (owner is not None and owner.kind == "ScaledObject")

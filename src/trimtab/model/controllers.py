@@ -4,6 +4,7 @@ from trimtab.model.meta import KubeObject
 from trimtab.model.placement import Present
 from trimtab.model.pods import Condition, PodTemplate
 from trimtab.model.record import Fields
+from trimtab.model.volumes import PersistentVolumeClaim
 
 
 def scaled_count(value: int | str, total: int) -> int:
@@ -44,6 +45,7 @@ class ControllerSpec(Fields, frozen=True):
     strategy: Strategy = Strategy()
     update_strategy: Strategy = Strategy()
     persistent_volume_claim_retention_policy: ClaimRetention = ClaimRetention()
+    volume_claim_templates: tuple[PersistentVolumeClaim, ...] = ()
     workload_ref: TargetRef | None = None
     parallelism: int = 1
     completions: int | None = None

@@ -5,11 +5,12 @@ from typing import NamedTuple
 from trimtab.model.argo import Application
 from trimtab.model.autoscalers import HorizontalPodAutoscaler, ScaledObject
 from trimtab.model.controllers import Controller
-from trimtab.model.machines import Node, NodePool
+from trimtab.model.machines import Node, NodeClaim, NodePool
 from trimtab.model.meta import KubeObject
 from trimtab.model.pods import Pod
 from trimtab.model.policies import KIND, ZESTY_KIND, PolicyObject
 from trimtab.model.rules import LimitRange, PodDisruptionBudget, ResourceQuota, RuntimeClass
+from trimtab.model.volumes import PersistentVolume, PersistentVolumeClaim, StorageClass
 
 
 class Kind(NamedTuple):
@@ -24,6 +25,7 @@ class Kind(NamedTuple):
 
 
 _FROM_PODS = "only those with pods are seen, without their templates"
+_UNSEEN_VOLUMES = "a pod with a claim is kept where it is"
 
 KINDS = {
     kind.name: kind
@@ -46,12 +48,22 @@ KINDS = {
             "no request is changed where an autoscaler could depend on it",
         ),
         Kind("ScaledObject", "keda.sh", "scaledobjects", ScaledObject, "no request that KEDA scales on is changed"),
-        Kind("PodDisruptionBudget", "policy", "poddisruptionbudgets", PodDisruptionBudget, "snapshots lack them"),
+        Kind(
+            "PodDisruptionBudget",
+            "policy",
+            "poddisruptionbudgets",
+            PodDisruptionBudget,
+            "no node is said to be removable",
+        ),
         Kind("Application", "argoproj.io", "applications", Application, "snapshots lack them"),
         Kind("Namespace", "", "namespaces", KubeObject, "their labels are unknown", namespaced=False),
-        Kind("Node", "", "nodes", Node, "requests are not compared with capacity", namespaced=False),
+        Kind("Node", "", "nodes", Node, "there are no verdicts and no plan", namespaced=False),
         Kind("RuntimeClass", "node.k8s.io", "runtimeclasses", RuntimeClass, "templates get no overhead", False),
-        Kind("NodePool", "karpenter.sh", "nodepools", NodePool, "snapshots lack them", namespaced=False),
+        Kind("NodePool", "karpenter.sh", "nodepools", NodePool, "nodes are judged by group, as a what-if", False),
+        Kind("NodeClaim", "karpenter.sh", "nodeclaims", NodeClaim, "nodes are judged by their labels", False),
+        Kind("PersistentVolumeClaim", "", "persistentvolumeclaims", PersistentVolumeClaim, _UNSEEN_VOLUMES),
+        Kind("PersistentVolume", "", "persistentvolumes", PersistentVolume, _UNSEEN_VOLUMES, False),
+        Kind("StorageClass", "storage.k8s.io", "storageclasses", StorageClass, "unbound claims may go anywhere", False),
         Kind(KIND, "trimtab.dev", "rightsizingpolicies", PolicyObject, "nothing is sized by them", False),
         Kind(ZESTY_KIND, "rightsizing.kompass.zesty.co", "policies", PolicyObject, "", False, from_files_only=True),
     )

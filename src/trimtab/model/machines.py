@@ -7,6 +7,10 @@ from trimtab.model.quantity import Quantities
 from trimtab.model.record import Fields
 from trimtab.model.selectors import Requirement
 
+HOSTNAME = "kubernetes.io/hostname"
+INSTANCE_TYPE = "node.kubernetes.io/instance-type"
+ZONE = "topology.kubernetes.io/zone"
+
 
 class NodeSpec(Fields, frozen=True):
     unschedulable: bool = False
@@ -25,7 +29,7 @@ class Node(KubeObject, frozen=True):
 
     @property
     def instance_type(self) -> str | None:
-        return self.metadata.labels.get("node.kubernetes.io/instance-type")
+        return self.metadata.labels.get(INSTANCE_TYPE)
 
 
 class NodeClassRef(Fields, frozen=True):
@@ -71,3 +75,12 @@ class NodePoolSpec(Fields, frozen=True):
 
 class NodePool(KubeObject, frozen=True):
     spec: NodePoolSpec = NodePoolSpec()
+
+
+class NodeClaimStatus(Fields, frozen=True):
+    node_name: str = ""
+    conditions: tuple[Condition, ...] = ()
+
+
+class NodeClaim(KubeObject, frozen=True):
+    status: NodeClaimStatus = NodeClaimStatus()

@@ -53,6 +53,7 @@ class Metadata(Fields, frozen=True):
     namespace: str = ""
     generate_name: str = ""
     uid: str = ""
+    generation: int = 0
     labels: dict[str, str] = {}
     annotations: dict[str, Any] = {}
     owner_references: tuple[OwnerReference, ...] = ()

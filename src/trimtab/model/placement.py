@@ -20,6 +20,11 @@ class Toleration(Fields, frozen=True):
     value: str = ""
     effect: str = ""
 
+    def tolerates(self, taint: Taint) -> bool:
+        if self.effect not in ("", taint.effect) or self.key not in ("", taint.key):
+            return False
+        return self.operator == "Exists" or (self.value == taint.value and self.key == taint.key)
+
 
 class NodeSelectorTerm(Fields, frozen=True):
     match_expressions: tuple[Requirement, ...] = ()

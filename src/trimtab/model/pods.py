@@ -114,6 +114,10 @@ class Condition(Fields, frozen=True):
     reason: str = ""
 
 
+def condition_status(conditions: tuple[Condition, ...], name: str) -> str | None:
+    return next((each.status for each in conditions if each.type == name), None)
+
+
 class Termination(Fields, frozen=True):
     reason: str = ""
     finished_at: datetime | None = None

@@ -11,3 +11,5 @@ ZESTY_KIND = "Policy"
 
 class PolicyObject(KubeObject, frozen=True):
     spec: dict[str, Any] = {}
+    strays: tuple[str, ...] = ()
+    """Fields that a file put beside `spec`."""

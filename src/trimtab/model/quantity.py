@@ -8,6 +8,7 @@ from functools import lru_cache
 
 CPU = "cpu"
 MEMORY = "memory"
+PODS = "pods"
 CPU_AND_MEMORY = (CPU, MEMORY)
 
 KI, MI, GI = 2**10, 2**20, 2**30

@@ -1,8 +1,13 @@
 """Label selectors, as apimachinery evaluates them."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
+from operator import ge, gt, le, lt
 
 from trimtab.model.record import Fields
+
+_INTEGER = re.compile(r"-?[0-9]{1,18}")
+_COMPARISONS: dict[str, Callable[[int, int], bool]] = {"Gt": gt, "Lt": lt, "Gte": ge, "Lte": le}
 
 
 class Requirement(Fields, frozen=True):
@@ -22,6 +27,10 @@ class Requirement(Fields, frozen=True):
                 return value is not None
             case "DoesNotExist":
                 return value is None
+            case "Gt" | "Lt" | "Gte" | "Lte" if (
+                value and all(map(_INTEGER.fullmatch, (value, *self.values[:1]))) and self.values
+            ):
+                return _COMPARISONS[self.operator](int(value), int(self.values[0]))
         return False
 
 

@@ -29,6 +29,12 @@ class Size(Record, frozen=True):
     def of(cls, resources: Resources) -> "Size":
         return cls(Amount.of(to_millis(resources.requests)), Amount.of(to_millis(resources.limits)))
 
+    def at_least(self, other: "Size") -> "Size":
+        def larger(one: Amount, two: Amount) -> Amount:
+            return Amount(*(max(filter(None, (one[name], two[name])), default=one[name]) for name in CPU_AND_MEMORY))
+
+        return Size(larger(self.requests, other.requests), larger(self.limits, other.limits))
+
     def over(self, resources: Resources) -> Resources:
         """`resources` with its CPU and memory replaced by these."""
 

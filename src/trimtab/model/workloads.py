@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from trimtab.model.admission import admitted
 from trimtab.model.advice import Advice, Role
-from trimtab.model.autoscalers import Autoscaler, HorizontalPodAutoscaler, ScaledObject
+from trimtab.model.autoscalers import Autoscaler, HorizontalPodAutoscaler, ScaledObject, by_workload
 from trimtab.model.clock import seconds_of
 from trimtab.model.cluster import Cluster
 from trimtab.model.controllers import Controller
@@ -80,6 +80,12 @@ class Workload:
     @property
     def owner(self) -> Ref | None:
         return self.controller.owner_ref if self.controller else None
+
+    @property
+    def pod_metadata(self) -> Metadata:
+        """Of its newest pod, or else of its template."""
+        template = self.controller.pod_source.template if self.controller else None
+        return self.pods[0].metadata if self.pods else template.metadata if template else Metadata()
 
     @cached_property
     def active_pods(self) -> list[Pod]:
@@ -182,11 +188,7 @@ def find_workloads(cluster: Cluster) -> list[Workload]:
     for pod in sorted(cluster.all(Pod), key=_age):
         pods[ownership.of_pod(pod)].append(pod)
     controllers = {each.ref: each for each in cluster.all(Controller) if ownership.top(each.ref) == each.ref}
-    # KEDA makes an autoscaler of its own, and would undo a change to it, so its object comes last and wins.
-    views = [each.view for each in cluster.all(HorizontalPodAutoscaler)] + [
-        each.view for each in cluster.all(ScaledObject)
-    ]
-    autoscalers = {view.scales: view for view in views}
+    autoscalers = by_workload(cluster.all(HorizontalPodAutoscaler), cluster.all(ScaledObject))
     grouped_jobs = {
         ownership.top(each.ref): each
         for each in sorted(cluster.all(Controller), key=_age, reverse=True)

@@ -40,7 +40,7 @@ class Loaded(NamedTuple):
 def load_policies(cluster: Cluster) -> Loaded:
     policies: dict[str, Policy] = {}
     faults: list[Finding] = []
-    remarks = []
+    remarks, shadowed = [], {each.ref for each, _ in cluster.shadowed}
     for stored in cluster.all(PolicyObject):
         spec, name, location = without_nulls(stored.spec), stored.metadata.name, cluster.locations.get(stored.ref)
         if stored.kind == ZESTY_KIND:
@@ -50,17 +50,32 @@ def load_policies(cluster: Cluster) -> Loaded:
                 remarks.append(
                     Finding("policy-converted", Severity.WARNING, stored.ref, message, "Choose one.", location)
                 )
-        read = (
-            _read(name, spec)
-            if name not in policies
-            else [Fault("policy-duplicate-name", "two policies have this name.")]
-        )
+        read = list(_object_faults(stored, name in policies or stored.ref in shadowed)) or _read(name, spec)
         if isinstance(read, Policy):
             policies[name] = read
         else:
             faults += (Finding(code, Severity.ERROR, stored.ref, message, _FIX, location) for code, message in read)
     ordered = sorted(policies.values(), key=lambda policy: (policy.selection.priority, policy.name))
     return Loaded(ordered, faults, [*remarks, *_shared_priorities(ordered, cluster)])
+
+
+def _object_faults(stored: PolicyObject, is_repeated: bool) -> Iterator[Fault]:
+    if is_repeated:
+        yield Fault("policy-duplicate-name", "two different policies have this name.")
+    if stored.metadata.name.startswith("("):
+        yield Fault("policy-incomplete", "metadata.name is missing.")
+    if not stored.api_version.endswith("/v1alpha1"):
+        yield Fault("policy-invalid-value", f"apiVersion: {stored.api_version} is unknown; the version is v1alpha1.")
+    yield from (
+        Fault("policy-unknown-field", f"{name} is no field here; indent it under spec.") for name in stored.strays
+    )
+    apps = stored.spec.get("appList")
+    for index, app in enumerate(apps if isinstance(apps, list) else ()):
+        for field in ("name", "kind") if isinstance(app, dict) else ():
+            if app.get(field, "") is None:  # As an unset Helm value leaves it. Read as absent, it would select more.
+                yield Fault(
+                    "policy-invalid-value", f"spec.appList[{index}].{field} is blank; fill it in, or remove it."
+                )
 
 
 def _read(name: str, spec: dict[str, Any]) -> Policy | list[Fault]:

@@ -4,12 +4,13 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from trimtab.model.errors import InputError
-from trimtab.model.findings import Finding, Severity
+from trimtab.model.findings import Finding, Ref, Severity
 from trimtab.model.meta import POLICY_ANNOTATION, ZESTY_POLICY_ANNOTATION
 from trimtab.model.words import listed
 from trimtab.model.workloads import Workload
 from trimtab.policy.built_in import BUILT_INS, DEFAULT
 from trimtab.policy.policy import Policy
+from trimtab.policy.spec import App
 
 MatchedBy = Literal["annotation", "appList", "labels", "default"]
 
@@ -27,15 +28,19 @@ class Resolution(NamedTuple):
     why: str
 
 
+def _names(app: App, ref: Ref) -> bool:
+    return (
+        app.namespace == ref.namespace
+        and app.name in (None, ref.name)
+        and (app.kind or ref.kind).lower() == ref.kind.lower()
+    )
+
+
 def match(policy: Policy, workload: Workload) -> Match:
     """`appList` comes first within a policy, so the namespace filter never narrows it."""
     ref, selection = workload.ref, policy.selection
     for app in selection.app_list:
-        if (
-            app.namespace == ref.namespace
-            and app.name in (None, ref.name)
-            and (app.kind or ref.kind).lower() == ref.kind.lower()
-        ):
+        if _names(app, ref):
             return Match(
                 "appList", "its appList names the workload" if app.name else "its appList covers the namespace"
             )
@@ -108,6 +113,19 @@ class PolicySet:
             yield policy, why
 
     def annotation_findings(self, workload: Workload, broken: Collection[str] = ()) -> Iterator[Finding]:
+        if (
+            workload.controller
+            and annotated_name(workload) is None
+            and POLICY_ANNOTATION in workload.pod_metadata.annotations
+        ):
+            message = f"{POLICY_ANNOTATION} is on its pod template, where it selects nothing."
+            yield Finding(
+                "annotation-misplaced",
+                Severity.WARNING,
+                workload.ref,
+                message,
+                "Move it to the workload's own metadata.",
+            )
         if ZESTY_POLICY_ANNOTATION in workload.metadata.annotations:
             message = f"The API server rejects the key {ZESTY_POLICY_ANNOTATION}, which has two slashes."
             yield Finding(
@@ -123,6 +141,13 @@ class PolicySet:
         for policy in self.policies:
             can_select = policy.selection.app_list or policy.label_selector
             if policy.name in annotated or any(match(policy, workload).by for workload in workloads):
+                for index, app in enumerate(policy.selection.app_list):
+                    if not any(_names(app, workload.ref) for workload in workloads):
+                        message, fix = (
+                            f"spec.appList[{index}] matches no workload.",
+                            "Check its kind, name and namespace.",
+                        )
+                        yield Finding("policy-matches-nothing", Severity.WARNING, policy.ref, message, fix)
                 continue
             if workloads or not can_select:
                 cause = "Its selectors match no workload" if can_select else "It has no appList and no label selector"

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from trimtab.calc.calculation import Calculation, NamespaceTotal
-from trimtab.calc.fit import PODS, Allocatable, overall_fit, workload_fit
+from trimtab.calc.fit import Allocatable, overall_fit, workload_fit
 from trimtab.model.advice import Advice
 from trimtab.model.clock import iso_time
 from trimtab.model.cluster import Cluster
 from trimtab.model.findings import Finding, worst_first
 from trimtab.model.machines import Node
 from trimtab.model.pods import Pod
-from trimtab.model.quantity import CPU, CPU_AND_MEMORY, MEMORY, Millis, to_millis, whole_units
+from trimtab.model.quantity import CPU, CPU_AND_MEMORY, MEMORY, PODS, Millis, to_millis, whole_units
 from trimtab.model.sizes import Amount, total_size
 from trimtab.model.snapshot import Snapshot
 from trimtab.model.totals import add, pod_requests
@@ -22,6 +22,7 @@ from trimtab.model.workloads import Workload
 from trimtab.report.document import Capacity, NamespaceReport, NodeFit, QuotaReport, Report, UsageSource, WorkloadReport
 
 if TYPE_CHECKING:  # `calc` starts faster without them.
+    from trimtab.plan.analysis import NodeAnalysis
     from trimtab.policy.selection import Resolution
     from trimtab.sizing.cluster import Sizes
 
@@ -59,6 +60,17 @@ def sizing_report(
         usage=usage,
         capacity=_capacity(snapshot.cluster),
         changes=[change for each in sizes.workloads for change in each.changes],
+    )
+
+
+def with_nodes(report: Report, analysis: "NodeAnalysis") -> Report:
+    return replace(
+        report,
+        plan=analysis.plan,
+        prices=analysis.prices,
+        nodes=analysis.nodes,
+        pools=analysis.pools,
+        repack=analysis.repack,
     )
 
 

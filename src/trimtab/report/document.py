@@ -6,6 +6,7 @@ from trimtab.calc.fit import Fit
 from trimtab.model.advice import Advice
 from trimtab.model.changes import Change
 from trimtab.model.findings import Finding, Ref
+from trimtab.model.node_results import Condition, NodeVerdict, Plan, PoolShape, PricedType, Prices, Repack
 from trimtab.model.record import Record
 from trimtab.model.results import Backtest, Explanation
 from trimtab.model.sizes import Amount, Size
@@ -55,6 +56,7 @@ class WorkloadReport(Record, frozen=True):
     policy: str | None = None
     matched_by: Literal["annotation", "appList", "labels", "default"] | None = None
     choice: Choice | None = None
+    checklist: list[Condition] | None = None
 
 
 class QuotaReport(Record, frozen=True):
@@ -110,6 +112,12 @@ class Report(Record, frozen=True, omit_defaults=True):
     usage: UsageSource | None = None
     capacity: Capacity | None = None
     fit: NodeFit | None = None
+    plan: Plan | None = None
+    prices: Prices | None = None
+    nodes: list[NodeVerdict] | None = None
+    pools: list[PoolShape] | None = None
+    repack: Repack | None = None
+    instance_types: list[PricedType] | None = None
     changes: list[Change] | None = None
     """Every field to set so that the recommendations hold."""
     explanation: list[Explanation] | None = None

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from trimtab.report import policy_page
+from trimtab.report import nodes_page, policy_page
 from trimtab.report.backtest_page import backtest_page, backtest_sheet
 from trimtab.report.calc_page import calc_page
 from trimtab.report.document import Report
@@ -27,6 +27,9 @@ _VIEWS = {
     "calc": _Views(calc_page, workload_sheet),
     "rightsize": _Views(rightsize_page, container_sheet),
     "scan": _Views(scan_page, container_sheet),
+    "nodes": _Views(nodes_page.nodes_page, nodes_page.nodes_sheet),
+    "node": _Views(nodes_page.node_page, nodes_page.nodes_sheet),
+    "prices": _Views(nodes_page.prices_page, nodes_page.prices_sheet),
     "backtest": _Views(backtest_page, backtest_sheet),
     "policy list": _Views(policy_page.list_page, policy_page.list_sheet),
     "policy check": _Views(policy_page.check_page, policy_page.check_sheet),

@@ -47,7 +47,16 @@ def finding_parts(findings: Sequence[Finding], most_alike: int | None = None) ->
 
 
 def _told(finding: Finding) -> str:
-    if finding.object.kind in ("Input", "Kind", "Usage"):
+    if finding.object.kind in (
+        "Input",
+        "Kind",
+        "Usage",
+        "Plan",
+        "Karpenter",
+        "NodePool",
+        "NodeGroup",
+        "PodDisruptionBudget",
+    ) or finding.message.startswith(finding.object.name, len(str(finding.object)) - len(finding.object.name)):
         return finding.message
     return f"{finding.object}{f' ({finding.location})' if finding.location else ''}: {finding.message}"
 

@@ -11,6 +11,7 @@ from trimtab.model.quantity import CPU, CPU_AND_MEMORY, MEMORY, approximate
 from trimtab.model.words import counted, listed
 from trimtab.report.assembly import freed
 from trimtab.report.document import Capacity, Report, WorkloadReport
+from trimtab.report.nodes_page import plan_parts, shape_parts, what_if_parts
 from trimtab.report.page import Column, Heading, Item, Paragraph, Part, Row, Table, Tone
 from trimtab.report.phrases import NOTHING, amount, change, finding_parts, nothing_found, usage_sentence
 
@@ -57,7 +58,13 @@ def rightsize_page(report: Report) -> Iterator[Part]:
 
 def scan_page(report: Report) -> Iterator[Part]:
     yield from _sources(report)
-    if report.capacity:
+    if report.plan and report.prices:
+        yield from plan_parts(report.plan, report.prices)
+    yield from what_if_parts(report)
+    if report.pools:
+        yield Heading("The shape of each pool")
+        yield from shape_parts(report)
+    elif report.capacity:
         yield Paragraph(_capacity(report.capacity))
     lines = _lines(report)
     if any(line.advice.recommended for line in lines):

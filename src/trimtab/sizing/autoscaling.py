@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from trimtab.model.autoscalers import Autoscaler, Utilisation
+from trimtab.model.autoscalers import Autoscaler, Utilisation, is_kedas
 from trimtab.model.changes import Change
 from trimtab.model.quantity import CPU, MEMORY
 from trimtab.sizing.draft import Draft
@@ -32,6 +32,10 @@ def _new_percent(target: Utilisation, drafts: Sequence[Draft]) -> int:
     return round(target.percent * before / after) if before and after else target.percent
 
 
+def _limited(resource: str) -> str:
+    return f"The {LABELS[resource]} cut is limited"
+
+
 def keep_request(draft: Draft, resource: str, is_guaranteed: bool, why: str) -> None:
     """A limit may still rise: no autoscaler reads it."""
     limit, current = draft.limits[resource], draft.current.limits[resource]
@@ -39,6 +43,7 @@ def keep_request(draft: Draft, resource: str, is_guaranteed: bool, why: str) -> 
         return
     was_equal = draft.requests[resource] == draft.current.requests[resource]
     draft.restore(resource)
+    draft.notes = [note for note in draft.notes if not note.startswith(_limited(resource))]
     if limit and current and limit > current and not is_guaranteed:
         draft.limits[resource] = limit
     if not was_equal or draft.limits[resource] != limit:
@@ -91,9 +96,7 @@ def _limit_the_cut(target: Utilisation, drafts: Sequence[Draft], is_guaranteed: 
         if (limit := draft.limits[resource]) and limit <= request:
             roomy = min(draft.limit_above_request(resource), draft.current.limits[resource] or 2**63)
             draft.limits[resource] = request if is_guaranteed else roomy
-        draft.note(
-            f"The {LABELS[resource]} cut is limited so that the target of {name} stays within reach on a busy node."
-        )
+        draft.note(f"{_limited(resource)} so that the target of {name} stays within reach on a busy node.")
 
 
 def _obstacle(autoscaler: Autoscaler, target: Utilisation, drafts: Sequence[Draft]) -> str | None:
@@ -106,7 +109,9 @@ def _obstacle(autoscaler: Autoscaler, target: Utilisation, drafts: Sequence[Draf
     if percent != target.percent:
         if target.field is None:
             return "uses the default target; state it, so that it can move with the request"
-        if autoscaler.ref.name.startswith("keda-hpa-"):
+        if autoscaler.is_contested:
+            return "is not the only autoscaler of this workload"
+        if is_kedas(autoscaler.ref):
             return "is KEDA's, and its ScaledObject was not seen"
         if percent < _LEAST_EXACT_PERCENT:
             return f"would need a target below {_LEAST_EXACT_PERCENT}%"

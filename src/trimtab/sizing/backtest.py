@@ -46,7 +46,9 @@ def backtest(
         usage = history.read(namespace)
         earlier, later = usage.within(fitted), usage.within(scored)
         for workload in workloads:
-            for past, future in zip(evidence_for(workload, earlier), evidence_for(workload, later), strict=True):
+            for past, future in zip(
+                evidence_for(workload, earlier, is_past=True), evidence_for(workload, later, is_past=True), strict=True
+            ):
                 sizes = [find_target(past, rules_of(policy.parameters)).size for policy in policies]
                 resources = [
                     resource

@@ -9,7 +9,7 @@ from trimtab.model.findings import Finding, Ref, Severity
 from trimtab.model.quantity import MEMORY, approximate
 from trimtab.model.rules import ResourceQuota
 from trimtab.model.snapshot import Snapshot
-from trimtab.model.usage import NamespaceUsage, Window, hull
+from trimtab.model.usage import History, NamespaceUsage, Window, hull
 from trimtab.model.words import counted, listed
 from trimtab.model.workloads import Workload
 from trimtab.policy.selection import PolicySet
@@ -28,8 +28,8 @@ def by_namespace(snapshot: Snapshot) -> Iterator[tuple[str, list[Workload]]]:
     return ((name, list(group)) for name, group in groupby(snapshot.workloads, lambda workload: workload.namespace))
 
 
-def size_cluster(snapshot: Snapshot, policies: PolicySet) -> Sizes:
-    history = snapshot.history
+def size_cluster(snapshot: Snapshot, policies: PolicySet, history: History | None = None) -> Sizes:
+    history = history or snapshot.history
     parts = [
         size_namespace(snapshot, policies, own, history.read(name) if history else None)
         for name, own in by_namespace(snapshot)

@@ -20,6 +20,7 @@ UNITS = {CPU: 1000, MEMORY: 1}
 """From usage, in cores and bytes, to sizes, in millicores and bytes."""
 
 _INFINITY = np.float32(np.inf)
+_JUST_NOW_HOURS = 3
 _SAME_KILL = 15 * MINUTE
 
 
@@ -39,7 +40,8 @@ def known_in_order(values: Floats) -> Floats:
 class Evidence:
     """Periods are counted in hours back from the end of the window."""
 
-    def __init__(self, workload: Workload, member: Member, usage: ContainerUsage) -> None:
+    def __init__(self, workload: Workload, member: Member, usage: ContainerUsage, is_past: bool = False) -> None:
+        """With `is_past`, a pod's status tells of no kill after the window."""
         self.workload, self.member, self.usage = workload, member, usage
         self.window_hours = usage.window.hours
         self.is_batch = member.role == "init" or workload.runs_to_completion
@@ -52,7 +54,7 @@ class Evidence:
         self.window_peak = self._window_peak()
         self.memory_peak = math.ceil(max([self.window_peak, *usage.earlier_peaks.values()]))
         """The highest sample on record, before the window too. 0 where there is none."""
-        self.kills = self._kills()
+        self.kills = self._kills(usage.window.end if is_past else math.inf)
 
     def series(self, resource: str, statistic: int = MAX) -> Floats:
         if (resource, statistic) not in self._series:
@@ -94,6 +96,12 @@ class Evidence:
         days = {*earlier, *(starts // DAY * DAY).tolist()}
         return min(len(days) * DAY, int(starts[-1]) + HOUR - min(earlier, default=int(starts[0]))) >= seconds
 
+    def recurring_memory(self, hours: int) -> float:
+        """The typical day's peak, or the peak of the last few hours if that is higher."""
+        hourly = self.series(MEMORY)[-hours:]
+        days = known_in_order(np.fmax.reduceat(hourly[::-1], np.arange(0, len(hourly), 24)))
+        return max(quantile(days, 0.5) if len(days) else 0, self.level(MEMORY, 1, _JUST_NOW_HOURS))
+
     def observed(self) -> Observed:
         whole = self.window_hours
 
@@ -131,23 +139,23 @@ class Evidence:
                 alive[max(0, -(-(start - window.start) // HOUR)) : max(0, (end - window.start) // HOUR)] = True
         return alive
 
-    def _kills(self) -> Sequence[Kill]:
+    def _kills(self, until: float) -> Sequence[Kill]:
         """In time order. A live pod's status shows its last kill even where no metric does."""
         window = self.usage.window
         kills = list(self.usage.kills)
         for pod in self.workload.pods:
             for live in self._kills_in_status(pod):
                 same = [each for each in kills if each.pod == live.pod and abs(each.at - live.at) <= _SAME_KILL]
-                if window.start < live.at <= window.end and not any(each.memory_limit for each in same):
+                if window.start < live.at <= until and not any(each.memory_limit for each in same):
                     kills = [each for each in kills if each not in same[:1]] + [live]
         return sorted(kills, key=lambda kill: kill.at)
 
     def _kills_in_status(self, pod: Pod) -> Iterator[Kill]:
-        name, template = self.member.container.name, self.member.template
+        # A pod resized in place keeps its last state, so its present limit may be the one raised since.
+        name, template = self.member.container.name, self.member.template if pod.metadata.generation > 1 else None
         for status in pod.status.all_containers:
             for end in (status.state.terminated, status.last_state.terminated) if status.name == name else ():
                 if end and end.reason == "OOMKilled" and (at := seconds_of(end.finished_at)):
-                    # A pod resized in place keeps its last state, so its present limit may be the one raised since.
                     containers = [each for each in (*pod.spec.all_containers, template) if each and each.name == name]
                     limits = [Size.of(each.resources).limits.memory_bytes for each in containers]
                     yield Kill(pod.metadata.name, at, limits[0] and min(filter(None, limits)) if limits else None)

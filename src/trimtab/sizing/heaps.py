@@ -1,5 +1,6 @@
 """What a runtime's own memory settings allow. It may fill its heap at any time, whatever it has used so far."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from trimtab.model.quantity import MEMORY, MI, spell
@@ -12,24 +13,24 @@ _ABOVE_GO_LIMIT = 1.1
 class HeapNeeds(NamedTuple):
     setting: str
     heap: int
-    request: int
-    limit: float
-    """The least of each that a cut may leave."""
+    request: int | None
+    limit: float | None
+    """The least of each that a cut may leave. None allows no cut at all."""
 
 
-def heap_needs(heap: Heap, limit: int | None) -> HeapNeeds | None:
-    if fixed := heap.jvm_max_bytes or heap.node_max_bytes:
-        flag = "-Xmx" if heap.jvm_max_bytes else "--max-old-space-size"
-        return HeapNeeds(f"{flag} of {spell(MEMORY, fixed)}", fixed, fixed, _with_room(fixed))
-    if heap.jvm_max_percent and limit:  # A lower limit would shrink the heap with it.
-        return HeapNeeds(
-            f"heap of {heap.jvm_max_percent:g}% of the limit", 0, int(limit * heap.jvm_max_percent / 100), limit
-        )
-    if initial := heap.jvm_initial_bytes:
-        return HeapNeeds(f"-Xms of {spell(MEMORY, initial)}", initial, initial, _with_room(initial))
+def heap_needs(heap: Heap, limit: int | None) -> Iterator[HeapNeeds]:
+    for flag, size in (
+        ("-Xmx", heap.jvm_max_bytes),
+        ("-Xms", heap.jvm_initial_bytes),
+        ("--max-old-space-size", heap.node_max_bytes),
+    ):
+        if size:
+            yield HeapNeeds(f"{flag} of {spell(MEMORY, size)}", size, size, _with_room(size))
+    if (percent := heap.jvm_max_percent) and not heap.jvm_max_bytes:  # A lower limit would shrink the heap with it.
+        setting = f"heap of {percent:g}% of the {'limit' if limit else 'node'}"
+        yield HeapNeeds(setting, 0, int(limit * percent / 100) if limit else None, None)
     if soft := heap.go_limit_bytes:
-        return HeapNeeds(f"GOMEMLIMIT of {spell(MEMORY, soft)}", 0, 0, soft * _ABOVE_GO_LIMIT)
-    return None
+        yield HeapNeeds(f"GOMEMLIMIT of {spell(MEMORY, soft)}", 0, 0, soft * _ABOVE_GO_LIMIT)
 
 
 def _with_room(heap: int) -> float:

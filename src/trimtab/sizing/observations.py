@@ -13,7 +13,7 @@ from trimtab.sizing.heaps import heap_needs
 from trimtab.sizing.safety import LABELS
 from trimtab.sizing.target import Target, is_throttled
 
-_NEAR_LIMIT = 0.9
+NEAR_LIMIT = 0.9
 _IDLE_MILLICORES = 10
 _ALL_BUT_START_UP = 0.999
 
@@ -35,7 +35,7 @@ def distress(evidence: Evidence, observed: Observed, current: Size) -> Status | 
         kill.memory_limit and (not limit or limit > kill.memory_limit) for kill in evidence.kills
     ):
         return Status.OOM_KILLED
-    if limit and evidence.window_peak >= _NEAR_LIMIT * limit:
+    if limit and evidence.window_peak >= NEAR_LIMIT * limit:
         return Status.NEAR_LIMIT
     if current.limits.cpu_millis and observed.throttled_hours and is_throttled(evidence, evidence.window_hours):
         return Status.THROTTLED
@@ -72,16 +72,13 @@ def _kills(evidence: Evidence, status: Status | None) -> Iterator[Remark]:
 
 def _heap(evidence: Evidence, current: Size) -> Iterator[Remark]:
     heap, limit = evidence.member.container.heap, current.limits.memory_bytes
-    if not heap or not (needs := heap_needs(heap, limit)):
-        return
-    if limit and limit <= needs.heap:
-        message = f"has a memory limit of {spell(MEMORY, limit)}, which its {needs.setting} can fill alone."
-        yield "heap-exceeds-limit", Severity.WARNING, message, "Raise the limit, or lower the heap."
-    elif heap.jvm_max_percent and not heap.jvm_max_bytes:
-        message = (
-            f"has a {needs.setting}, so the heap shrinks or grows with it, and its usage cannot show what it needs."
-        )
-        yield "heap-follows-limit", Severity.INFO, message, "Judge it by the JVM's own heap and GC metrics."
+    for needs in heap_needs(heap, limit) if heap else ():
+        if limit and limit <= needs.heap:
+            message = f"has a memory limit of {spell(MEMORY, limit)}, which its {needs.setting} can fill alone."
+            yield "heap-exceeds-limit", Severity.WARNING, message, "Raise the limit, or lower the heap."
+        elif needs.limit is None:
+            message = f"has a {needs.setting}, so the heap shrinks or grows with that, whatever it needs."
+            yield "heap-follows-limit", Severity.INFO, message, "Judge it by the JVM's own heap and GC metrics."
 
 
 def _from_target(target: Target, current: Size) -> Iterator[Remark]:

@@ -22,6 +22,8 @@ LABELS = {CPU: "CPU", MEMORY: "memory"}
 _ROOM_UNDER_A_PAID_LIMIT = 1.15
 _SHORTEST_MEASURABLE_RUN = 3 * SLOT
 _FEWEST_WEEKDAY_HOURS = 8
+_FAR_ABOVE_THE_REQUEST = 1.25
+_LONGEST_SILENCE_HOURS = 72
 
 
 class Drafter:
@@ -40,6 +42,7 @@ class Drafter:
                 self._guard_cpu_limit()
             else:
                 self._guard_memory_limit()
+                self._respect_recurring_peaks()
                 self._respect_the_heap()
             if why := self._why_no_cut(resource):
                 self._no_cut(draft.requests, resource, None, why)
@@ -79,6 +82,8 @@ class Drafter:
             return (
                 "No CPU cut: its runs are too short for a five-minute average to show their use." if is_brief else None
             )
+        if evidence.workload.replicas and not evidence.hours_with(resource, _LONGEST_SILENCE_HOURS):
+            return "No cut: it should be running, but has no samples from the last 3 days."
         return "No cut: it has been seen only on a weekend." if self._is_weekend_only(resource) else None
 
     def _is_weekend_only(self, resource: str) -> bool:
@@ -118,20 +123,28 @@ class Drafter:
             )
             draft.limit_awaiting_history = wanted
 
+    def _respect_recurring_peaks(self) -> None:
+        """An hour a day is too rare for a p95 to see, but would make the pod the first to be evicted every day."""
+        far_above = (self._draft.requests[MEMORY] or 0) * _FAR_ABOVE_THE_REQUEST
+        if (
+            self._evidence.window_peak > far_above
+            and (peak := self._evidence.recurring_memory(self._rules.lookback_hours)) > far_above
+        ):
+            why = "The memory request is not cut below a peak that it reaches most days, or has just reached."
+            self._no_cut(self._draft.requests, MEMORY, peak, why)
+
     def _respect_the_heap(self) -> None:
         draft, heap = self._draft, self._evidence.member.container.heap
         current = draft.current.limits.memory_bytes
-        needs = heap and heap_needs(heap, max(current or 0, draft.limits[MEMORY] or 0) if current else None)
-        if not heap or not needs:
-            return
-        why = f"Memory leaves room for its {needs.setting}."
-        if heap.jvm_max_percent and not needs.heap and not current:
-            self._no_cut(draft.limits, MEMORY, None, why)
-        self._no_cut(draft.limits, MEMORY, needs.limit, why)
-        self._no_cut(draft.requests, MEMORY, needs.request, why)
-        if 0 < (draft.limits[MEMORY] or 0) <= needs.heap:
-            draft.limits[MEMORY] = round_up(MEMORY, needs.limit)
-            draft.note(why)
+        for needs in (
+            heap_needs(heap, max(current or 0, draft.limits[MEMORY] or 0) if current else None) if heap else ()
+        ):
+            why = f"Memory leaves room for its {needs.setting}."
+            self._no_cut(draft.limits, MEMORY, needs.limit, why)
+            self._no_cut(draft.requests, MEMORY, needs.request, why)
+            if needs.limit and 0 < (draft.limits[MEMORY] or 0) <= needs.heap:
+                draft.limits[MEMORY] = round_up(MEMORY, needs.limit)
+                draft.note(why)
 
     def _skip_small_changes(self, resource: str) -> None:
         draft, rules = self._draft, self._rules.resources[resource]
@@ -156,3 +169,5 @@ class Drafter:
             draft.requests[resource] = draft.limits[resource] = max(request, limit or 0)
         elif limit and request >= limit and draft.changes(resource):
             draft.limits[resource] = draft.limit_above_request(resource)
+            if resource == CPU:
+                draft.note("The CPU limit is set a fifth above the new request.")

@@ -14,6 +14,8 @@ def shortfall(evidence: Evidence, rules: Rules, resource: str) -> str | None:
     hours = evidence.hours_with(resource, lookback)
     if not hours:
         return _absence(evidence, resource, lookback)
+    if resource == MEMORY and not evidence.window_peak:
+        return "Every memory sample is zero, which no running container uses."
     if evidence.is_batch:
         return _too_few_runs(evidence, lookback)
     if hours < rules.least_hours:

@@ -149,7 +149,8 @@ def _cpu_limit(evidence: Evidence, rules: Rules, startup: Startup | None, is_gua
     own, hours = rules.resources[CPU], rules.lookback_hours
     limit = Working()
     if is_guaranteed:
-        limit.at_least(f"the peak of {_period(evidence, hours)}", evidence.level(CPU, 1, hours))
+        whole = evidence.window_hours
+        limit.at_least(f"the peak of {_period(evidence, whole)}", evidence.level(CPU, 1, whole))
         peak = limit.amount
         limit.pad(own.request)
         limit.at_least("a margin for bursts within five minutes", peak * _MARGIN_OVER_CPU_PEAK)

@@ -18,7 +18,7 @@ from trimtab.policy.selection import Resolution
 from trimtab.sizing.autoscaling import fit_to_autoscaler, keep_request, target_changes
 from trimtab.sizing.draft import Draft
 from trimtab.sizing.evidence import Evidence
-from trimtab.sizing.observations import container_findings, distress, is_standby, settled_status
+from trimtab.sizing.observations import NEAR_LIMIT, container_findings, distress, is_standby, settled_status
 from trimtab.sizing.ranges import clamp, hold_if_refused
 from trimtab.sizing.rules import rules_of
 from trimtab.sizing.safety import LABELS, Drafter
@@ -37,9 +37,12 @@ class Sized(NamedTuple):
     """Each memory limit that waits for more history, and what it would be."""
 
 
-def evidence_for(workload: Workload, usage: NamespaceUsage) -> list[Evidence]:
+def evidence_for(workload: Workload, usage: NamespaceUsage, is_past: bool = False) -> list[Evidence]:
     kind, name = workload.ref.kind, workload.ref.name
-    return [Evidence(workload, member, usage.of(Key(kind, name, member.container.name))) for member in workload.members]
+    return [
+        Evidence(workload, member, usage.of(Key(kind, name, member.container.name)), is_past)
+        for member in workload.members
+    ]
 
 
 class Sizing:
@@ -75,8 +78,12 @@ class Sizing:
         for index, evidence in enumerate(containers):
             advice, observed = self._advice[index], evidence.observed()
             target = find_target(evidence, rules) if rules else None
+            # A template that was just raised, and has not rolled out, must not be cut back unawares.
+            baseline = advice.current.at_least(advice.template) if advice.template else advice.current
             if rules and target:
-                draft = self.drafts[index] = Drafter(evidence, target, rules, advice.current, standby).draft()
+                draft = self.drafts[index] = Drafter(evidence, target, rules, baseline, standby).draft()
+                if baseline != advice.current and target.needs:
+                    draft.note("Its template is larger than its pods, so changes start from the template.")
                 is_alike = len(set(target.shortfalls.values())) == 1 and not target.needs
                 for resource, why in target.shortfalls.items():
                     draft.note(why if is_alike else f"No number for {LABELS[resource]}: {why[0].lower()}{why[1:]}")
@@ -103,7 +110,12 @@ class Sizing:
         limit_ranges = cluster.within(workload.namespace, LimitRange)
         is_blind = workload.ref.kind in _SCALABLE and not cluster.sees("HorizontalPodAutoscaler", workload.namespace)
         for draft in self.drafts:
+            wanted = draft.limits[MEMORY] or 0
             clamp(draft, limit_ranges, is_guaranteed)
+            if (draft.limits[MEMORY] or 0) < min(wanted, draft.memory_peak / NEAR_LIMIT):
+                self._range_holds(
+                    f'Container "{draft.name}" needs a memory limit of {spell(MEMORY, wanted)}, above the maximum.'
+                )
             if has_pod_level_resources(workload.shapes[0].spec):
                 draft.hold_all("Left as it is: the pod's own `resources` set what it reserves.")
             for resource in CPU_AND_MEMORY if is_blind else ():
@@ -112,12 +124,13 @@ class Sizing:
         if workload.autoscaler:
             fit_to_autoscaler(workload.autoscaler, self._running, is_guaranteed)
         if limit_ranges and (problem := hold_if_refused(workload, self.drafts, limit_ranges)):
-            message = f"It is not resized, because at the new size {problem}."
-            self._findings.append(
-                Finding("limit-range-holds-change", Severity.WARNING, workload.ref, message, "Widen the LimitRange.")
-            )
-
+            self._range_holds(f"It is not resized, because at the new size {problem}.")
         self._withdraw_unsafe()
+
+    def _range_holds(self, message: str) -> None:
+        self._findings.append(
+            Finding("limit-range-holds-change", Severity.WARNING, self.workload.ref, message, "Widen the LimitRange.")
+        )
 
     def _withdraw_unsafe(self) -> list[Draft]:
         """No size at all is better than one whose memory limit is below a sample on record."""
@@ -132,7 +145,11 @@ class Sizing:
         ref = self.workload.ref
         group = f"{ref.namespace}/{ref.kind}/{ref.name}"
         unsafe = self._withdraw_unsafe()
-        changes = [change for draft in self.drafts for change in self._changes(draft, group)]
+        changes = [
+            change
+            for advice, draft in zip(self._advice, self.drafts, strict=True)
+            for change in self._changes(advice, draft, group)
+        ]
         changes += self._autoscaler_changes(group)
         containers = []
         for advice, draft in zip(self._advice, self.drafts, strict=True):
@@ -151,14 +168,15 @@ class Sizing:
                     draft.note(f"Change the {name} from {change.old}% to {change.new}% with it.")
             yield change
 
-    def _changes(self, draft: Draft, group: str) -> Iterator[Change]:
+    def _changes(self, advice: Advice, draft: Draft, group: str) -> Iterator[Change]:
         """An injected container is in no template, so it has no field to change."""
+        stored = advice.template or advice.current
         written = self.workload.written.all_containers if self.workload.written else ()
         stated = next((each.resources.requests for each in written if each.name == draft.name), CPU_AND_MEMORY)
         for resource in () if draft.is_injected else filter(draft.changes, CPU_AND_MEMORY):
             for field, old, new in (
-                ("requests", draft.current.requests[resource], draft.requests[resource]),
-                ("limits", draft.current.limits[resource], draft.limits[resource]),
+                ("requests", stored.requests[resource], draft.requests[resource]),
+                ("limits", stored.limits[resource], draft.limits[resource]),
             ):
                 # A request that was left to default would follow the new limit, so it is stated.
                 if new and (new != old or (field == "requests" and resource not in stated)):

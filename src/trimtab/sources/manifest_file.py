@@ -12,6 +12,7 @@ from trimtab.model.errors import InputError
 from trimtab.model.kinds import known_kind
 from trimtab.model.meta import KubeObject
 from trimtab.model.pods import Pod
+from trimtab.model.policies import PolicyObject
 from trimtab.sources.decoding import FieldError, FieldPath, decode_object
 from trimtab.sources.files import too_large
 from trimtab.sources.misspellings import check_spelling, has_pod_template, kind_meant
@@ -167,6 +168,15 @@ class _Reader:
             decoded = decode_object(json, known.shape if known else KubeObject, api_version, kind)
             if isinstance(decoded, Pod | Controller) and not decoded.metadata.uid:
                 check_spelling(json)
+            if isinstance(decoded, PolicyObject):
+                strays = msgspec.json.decode(json, type=dict[str, Raw]).keys() - {
+                    "apiVersion",
+                    "kind",
+                    "metadata",
+                    "spec",
+                    "status",
+                }
+                decoded = msgspec.structs.replace(decoded, strays=tuple(sorted(strays)))
             if known:
                 _refuse_placeholders(decoded)
         except FieldError as error:

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from trimtab.model.clock import parse_time
 from trimtab.model.errors import InputError
 from trimtab.model.reduction import Doubles
-from trimtab.sources.usage_file.samples import NAMES, Samples, Subject, find_columns, first_impossible
+from trimtab.sources.sheets import find_columns
+from trimtab.sources.usage_file.samples import NAMES, OPTIONAL, REQUIRED, Samples, Subject, first_impossible
 
 MOST_ROWS = 500_000_000
 
@@ -22,7 +23,7 @@ def read_parquet(data: bytes, name: str) -> Samples:
     try:
         file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data))
         headers = file.schema_arrow.names
-        columns = {column: headers[index] for column, index in find_columns(headers, name).items()}
+        columns = {column: headers[index] for column, index in find_columns(headers, name, REQUIRED, OPTIONAL).items()}
         if not 0 < file.metadata.num_rows <= MOST_ROWS:
             raise InputError(f"{name}: it has {file.metadata.num_rows:,} rows; from 1 to {MOST_ROWS:,} are read")
         table = file.read(list(columns.values()))

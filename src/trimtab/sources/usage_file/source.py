@@ -22,7 +22,7 @@ from trimtab.sources.usage_file.samples import Samples, Subject
 Integers = NDArray[np.int64]
 
 _IMPLAUSIBLE_CORES = 96
-_PAUSE_BETWEEN_RUNS = 3 * SLOT
+_PAUSE_BETWEEN_RUNS = 6 * SLOT
 
 
 def read_samples(path: str) -> Samples:

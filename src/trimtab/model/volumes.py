@@ -1,0 +1,50 @@
+"""Persistent storage, as far as it ties a pod to a place."""
+
+from trimtab.model.meta import KubeObject
+from trimtab.model.placement import NodeSelector, Present
+from trimtab.model.record import Fields
+
+
+class ClaimSpec(Fields, frozen=True):
+    volume_name: str = ""
+    storage_class_name: str = ""
+
+
+class PersistentVolumeClaim(KubeObject, frozen=True):
+    spec: ClaimSpec = ClaimSpec()
+
+
+class VolumeAffinity(Fields, frozen=True):
+    required: NodeSelector | None = None
+
+
+class VolumeSpec(Fields, frozen=True):
+    node_affinity: VolumeAffinity = VolumeAffinity()
+    local: Present | None = None
+    host_path: Present | None = None
+
+
+class PersistentVolume(KubeObject, frozen=True):
+    spec: VolumeSpec = VolumeSpec()
+
+    @property
+    def is_local(self) -> bool:
+        return self.spec.local is not None or self.spec.host_path is not None
+
+
+class TopologyLabel(Fields, frozen=True):
+    key: str = ""
+    values: tuple[str, ...] = ()
+
+
+class Topology(Fields, frozen=True):
+    match_label_expressions: tuple[TopologyLabel, ...] = ()
+
+
+class StorageClass(KubeObject, frozen=True):
+    provisioner: str = ""
+    allowed_topologies: tuple[Topology, ...] = ()
+
+    @property
+    def is_local(self) -> bool:
+        return self.provisioner == "kubernetes.io/no-provisioner" or "local" in self.provisioner

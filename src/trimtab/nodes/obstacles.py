@@ -1,0 +1,123 @@
+"""Why a node's pods fit nowhere cheaper. It looks at a simulation that is still on trial."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from trimtab.model.node_results import HOURS_IN_A_MONTH, Effect, Reason
+from trimtab.model.quantity import approximate
+from trimtab.model.words import counted, listed
+from trimtab.nodes.simulation import Outcome, Waiting, can_launch_for, fill, total_need
+from trimtab.nodes.world import KARPENTER, Scenario, World
+from trimtab.scheduling.fleet import Node, View
+from trimtab.scheduling.pods import Constraint, Pod
+
+_NODES_LOOKED_AT = 12
+_FIXES = {
+    "anti-affinity": "It needs a node for each replica. Run fewer, or use a topology spread with a larger maxSkew.",
+    "topology-spread": "Raise maxSkew, or spread by zone and not by node.",
+    "soft-constraint": "Karpenter honours a preference if a new node would. Drop it, or set PREFERENCE_POLICY=Ignore.",
+    "pinned-to-node": "Select a pool or a label, not a node by name.",
+    "pod-affinity": "Make room beside its peers, or make the affinity a preference.",
+    "host-port": "Use a Service in place of the host port.",
+    "volume-zone": "It can move only within its zone. Keep room there.",
+    "node-selector": "Widen its node selector or affinity.",
+    "taint": "Tolerate the taint, if those nodes may take it.",
+}
+
+
+def constraint_reason(constraint: Constraint, subject: object) -> Reason:
+    effect: Effect = "blocks" if constraint.code == "pinned-to-node" else "floor"
+    return Reason(constraint.code, effect, constraint.owner, f"{subject}: {constraint.text}.", _FIXES[constraint.code])
+
+
+def in_the_way(world: World, scenario: Scenario, node: Node, pod: Pod, view: View) -> list[Constraint]:
+    """The fewest constraints that keep the pod off a node of its own pool that has room for it."""
+    fleet = scenario.fleet
+    pinned = [each for each in view.constraints if each.code == "pinned-to-node"]
+    roomy = (
+        islice(fleet.with_room(pod, world.facts.in_pool[world.facts.pools[node.row]]), _NODES_LOOKED_AT)
+        if view.is_selective
+        else ()
+    )
+    broken = [fleet.broken(view, each) for each in roomy]
+    fewest = min(map(len, broken), default=0)
+    return list(dict.fromkeys([*pinned, *(each for own in broken if len(own) == fewest for each in own)]))
+
+
+def pod_obstacle(world: World, scenario: Scenario, node: Node, pod: Pod, view: View) -> str:
+    if constraints := in_the_way(world, scenario, node, pod, view):
+        return listed(dict.fromkeys(each.text for each in constraints))
+    needs = listed(
+        f"{approximate(axis, need)} of {axis}"
+        for axis, need in zip(world.model.axes, pod.need, strict=True)
+        if need and axis != "pods"
+    )
+    launchable = "" if can_launch_for(scenario, pod, view) else ", and no pool could launch one"
+    return f"no other node that it may use has {needs or 'a pod slot'} free{launchable}"
+
+
+def why_it_stays(world: World, scenario: Scenario, node: Node, outcome: Outcome) -> Iterator[Reason]:
+    pool, waiting = world.facts.pools[node.row], outcome.waiting
+    for pod, view in {pod.traits: (pod, view) for pod, view in waiting}.values():
+        for constraint in in_the_way(world, scenario, node, pod, view):
+            yield constraint_reason(constraint, pod.traits.owner)
+    if pool is None or not waiting:
+        return
+    if outcome.result == "spot-to-spot":
+        gate = "needs 15 cheaper types, and has fewer" if world.settings.spot_to_spot else "is switched off"
+        fix = "Enable Karpenter's SpotToSpotConsolidation gate, and allow at least 15 cheaper types."
+        yield Reason(
+            "spot-to-spot",
+            "price",
+            KARPENTER,
+            f"A cheaper spot node would hold its pods, but spot-to-spot replacement {gate}.",
+            fix,
+        )
+    elif outcome.result == "unpriced":
+        message = "Its type has no price, so no cheaper one can be named."
+        yield Reason("unpriced", "price", pool.ref, message, "Give its price with --prices FILE.")
+    elif split := _cheaper_split(world, scenario, node, waiting):
+        message = f"{node.name}: its pods would fit on {split}, but Karpenter never replaces one node with several."
+        yield Reason(
+            "single-replacement",
+            "price",
+            pool.ref,
+            message,
+            "Cap the pool's instance size, so that such nodes drift away.",
+        )
+    else:
+        message = f'Pods fit on no other node, and nothing cheaper that "{pool.name}" allows holds them.'
+        yield Reason("no-cheaper-type", "price", pool.ref, message, "Lower their requests, or allow other types.")
+
+
+def _cheaper_split(world: World, scenario: Scenario, node: Node, waiting: Waiting) -> str | None:
+    """Tries the types that are the best value for these pods as a whole, by first fit."""
+    price, pods = world.price(node) or 0, [pod for pod, _ in waiting]
+    shelf = next((shelf for shelf in scenario.supply.shelves if shelf.pool is world.facts.pools[node.row]), None)
+    if shelf is None or len(pods) < 2:
+        return None
+    cheaper = int(np.searchsorted(shelf.prices, price * 0.6))
+    nodes = (np.array(total_need(pods))[:, None] / np.maximum(shelf.room[:, :cheaper], 1)).max(axis=0)
+    is_alike = world.facts.is_spot[shelf.rows[:cheaper]] == world.facts.is_spot[node.row]
+    costs = np.where(is_alike & (nodes > 1), np.ceil(nodes) * shelf.prices[:cheaper], np.inf)
+    for index in np.argsort(costs, kind="stable")[:6:3].tolist():
+        if costs[index] < price * 0.9 and (
+            opened := _first_fit(scenario, int(shelf.rows[index]), waiting, price * 0.9)
+        ):
+            monthly = len(opened) * shelf.prices[index] * HOURS_IN_A_MONTH
+            return (
+                f"{counted(len(opened), 'node')} of {world.offer(opened[0]).instance_type} for ${monthly:,.0f} a month"
+            )
+    return None
+
+
+def _first_fit(scenario: Scenario, row: int, waiting: Waiting, most: float) -> list[Node]:
+    fleet, mark = scenario.fleet, scenario.fleet.mark
+    opened: list[Node] = []
+    while waiting and (len(opened) + 1) * scenario.supply.facts.prices[row] < most:
+        opened.append(scenario.supply.launch(fleet, row))
+        waiting = fill(fleet, opened[-1], waiting)
+    fleet.roll_back(mark)
+    return [] if waiting else opened

@@ -1,0 +1,152 @@
+"""Runs the node analyses on a snapshot, and turns what they find into findings."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from trimtab.model import machines
+from trimtab.model.errors import InputError
+from trimtab.model.findings import Finding, Ref, Severity
+from trimtab.model.node_results import HOURS_IN_A_MONTH, Condition, NodeVerdict, Plan, PoolShape, Prices, Reason, Repack
+from trimtab.model.snapshot import Snapshot
+from trimtab.model.words import counted, listed
+from trimtab.nodes.checklist import checklist, workload_reasons
+from trimtab.nodes.fixes import LoneFixes
+from trimtab.nodes.repack import repack
+from trimtab.nodes.shape import pool_shapes
+from trimtab.nodes.verdicts import verdict_of
+from trimtab.nodes.world import Settings, World
+from trimtab.plan.footprints import Footprints, Replay
+from trimtab.plan.planner import Planner
+from trimtab.pricing.rates import Rates
+from trimtab.sizing.workload import Sized
+
+_EFFECTS = {
+    "blocks": "It blocks",
+    "floor": "It sets a floor under",
+    "risk": "It risks data or downtime on",
+    "price": "It leaves nothing cheaper for",
+}
+
+
+@dataclass
+class NodeAnalysis:
+    findings: list[Finding] = field(default_factory=list)
+    prices: Prices | None = None
+    nodes: list[NodeVerdict] | None = None
+    pools: list[PoolShape] | None = None
+    checklists: dict[Ref, list[Condition]] = field(default_factory=dict)
+    plan: Plan | None = None
+    repack: Repack | None = None
+
+
+class Analyst:
+    def __init__(self, snapshot: Snapshot, rates: Rates, settings: Settings, footprints: Footprints) -> None:
+        self._world = World(snapshot, rates, settings)
+        self._footprints = footprints
+        self._overflows = Replay(footprints, self._world.model.allocatable[:, 1].tolist()).overflows
+        self._can_judge = bool(snapshot.cluster.all(machines.Node)) and snapshot.cluster.sees("Pod")
+
+    def for_scan(self, sized: Sequence[Sized]) -> NodeAnalysis:
+        analysis, planner = self._judged(None, with_moves=False)
+        if planner and analysis.nodes and any(node.hourly for node in analysis.nodes):
+            analysis.plan = planner.plan(sized, analysis.nodes)
+            analysis.findings += planner.findings
+        analysis.findings += _reason_findings(analysis.nodes or (), {})
+        return analysis
+
+    def for_nodes(self, name: str | None, with_repack: bool) -> NodeAnalysis:
+        world = self._world
+        if name and all(node.name != name for node in world.now.fleet.nodes):
+            raise InputError(
+                f'no node "{name}"; there are {listed((node.name for node in world.now.fleet.nodes), 5) or "none"}'
+            )
+        analysis, _ = self._judged(name, with_moves=True)
+        if name and analysis.nodes:
+            analysis.nodes = [node for node in analysis.nodes if node.name == name]
+        reasons = {} if name else workload_reasons(world)
+        analysis.checklists = {ref: checklist(own) for ref, own in reasons.items()}
+        analysis.findings += _reason_findings(analysis.nodes or (), reasons)
+        if with_repack:
+            if not world.pools or not world.snapshot.cluster.sees("Pod"):
+                raise InputError("--repack needs nodes or NodePools, and the pods of every namespace")
+            analysis.repack, analysis.prices = repack(world, world.now, world.pending), self._prices()
+        return analysis
+
+    def _judged(self, only: str | None, with_moves: bool) -> tuple[NodeAnalysis, Planner | None]:
+        world = self._world
+        if not self._can_judge:
+            message = "Nodes are not judged: that needs the pods of every namespace."
+            note = Finding(
+                "nodes-not-judged",
+                Severity.INFO,
+                Ref("Kind", None, "Node"),
+                message,
+                "Leave out -n, or grant `list` on all pods.",
+            )
+            return NodeAnalysis([note] if world.now.fleet.nodes else []), None
+        verdicts = [
+            verdict_of(world, node, self._overflows, with_moves and only in (None, node.name))
+            for node in list(world.now.fleet.nodes)
+        ]
+        planner = Planner(world, self._footprints, self._overflows)
+        verdicts = LoneFixes(world, planner.settled, self._overflows).priced(verdicts, only)
+        shapes = list(pool_shapes(world, {ref: each.mean_use for ref, each in self._footprints.of.items()}))
+        return NodeAnalysis(list(self._notes(verdicts)), self._prices(), verdicts, shapes), planner
+
+    def _prices(self) -> Prices:
+        world = self._world
+        return world.rates.described(
+            [node.metadata.labels for node in world.snapshot.cluster.all(machines.Node)]
+            + [pool.labels for pool in world.pools]
+        )
+
+    def _notes(self, verdicts: Sequence[NodeVerdict]) -> Iterator[Finding]:
+        nodes = Ref("Kind", None, "Node")
+        if unpriced := [each for each in verdicts if each.hourly is None]:
+            types = listed(
+                dict.fromkeys(f"{each.instance_type or 'no type'} ({each.capacity_type})" for each in unpriced), 3
+            )
+            message = f"No price is known for {counted(len(unpriced), 'node')}, of {types}. No total includes them."
+            yield Finding("unpriced", Severity.WARNING, nodes, message, "Give their prices with --prices FILE.")
+        if pending := self._world.pending:
+            owners = listed(dict.fromkeys(str(pod.traits.owner) for pod in pending), 3)
+            message = (
+                f"No node has a place for {counted(len(pending), 'pod')}, of {owners}. Only --repack includes them."
+            )
+            yield Finding(
+                "pods-pending",
+                Severity.WARNING,
+                nodes,
+                message,
+                "Check their requests and constraints, and the pools' limits.",
+            )
+
+
+def _reason_findings(verdicts: Sequence[NodeVerdict], of_workloads: dict[Ref, list[Reason]]) -> Iterator[Finding]:
+    """One for each cause, however many nodes it holds."""
+    held: dict[tuple[str, Ref, bool], list[str]] = defaultdict(list)
+    reasons = {(each.code, each.owner, each.lasting): each for own in of_workloads.values() for each in own}
+    for verdict in verdicts:
+        for each in verdict.details:
+            reasons[key := (each.code, each.owner, each.lasting)] = each
+            held[key].append(verdict.name)
+    for key, reason in reasons.items():
+        nodes = list(dict.fromkeys(held[key]))
+        effect = (
+            f" {_EFFECTS[reason.effect]} {listed(nodes, 3) if nodes else 'any node it runs on'}."
+            if reason.owner.kind != "Node"
+            else ""
+        )
+        monthly = (reason.saving_hourly or 0) * HOURS_IN_A_MONTH
+        saving = f" That alone saves ${monthly:,.0f} a month." if monthly > 0 and "$" not in reason.fix else ""
+        is_serious = (
+            reason.lasting and reason.code != "not-managed" and (reason.effect in ("blocks", "risk") or bool(saving))
+        )
+        yield Finding(
+            reason.code,
+            Severity.WARNING if is_serious else Severity.INFO,
+            reason.owner,
+            reason.message + effect,
+            reason.fix + saving,
+        )

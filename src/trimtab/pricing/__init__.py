@@ -1,0 +1,1 @@
+"""What a node offers and what it costs."""

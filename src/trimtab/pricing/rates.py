@@ -1,0 +1,55 @@
+"""What the user pays for a node: list prices, less their discount, or their own rates."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from trimtab.model.machines import INSTANCE_TYPE
+from trimtab.model.node_results import Prices
+from trimtab.pricing.catalog import AWS, Catalog
+from trimtab.pricing.labels import COMPUTE_TYPE, SPOT, capacity_type, label
+
+
+@dataclass(frozen=True)
+class Rates:
+    catalog: Catalog
+    region: str | None = None
+    """The cluster's."""
+    own: Mapping[tuple[str, bool], float] = field(default_factory=dict)
+    """By instance type, and whether it is spot."""
+    discount_percent: float = 0
+    committed_hourly: float = 0
+    auto_mode_fee_percent: float = 0
+
+    def hourly(self, labels: Mapping[str, str]) -> float | None:
+        """None for an unknown type, which is never taken as free."""
+        name, is_spot = label(labels, INSTANCE_TYPE) or "", capacity_type(labels) == SPOT
+        kind = self.catalog.types.get(name)
+        on_demand = kind.on_demand if kind else None
+        price = self.own.get((name, is_spot))
+        if price is None and kind:
+            price = kind.spot if is_spot else on_demand and on_demand * (1 - self.discount_percent / 100)
+        if price is None or labels.get(COMPUTE_TYPE) != "auto":
+            return price
+        # The fee follows the on-demand list price, whatever is paid for the instance.
+        return price + (on_demand or price) * self.auto_mode_fee_percent / 100
+
+    def billed(self, hourly: float) -> float:
+        """A commitment is paid whether or not it is used."""
+        return max(hourly, self.committed_hourly)
+
+    def described(self, nodes: Iterable[Mapping[str, str]]) -> Prices:
+        catalog, nodes = self.catalog, list(nodes)
+        is_spot = any(
+            capacity_type(each) == SPOT and (label(each, INSTANCE_TYPE), True) not in self.own for each in nodes
+        )
+        notes = {
+            f"{catalog.region} stands in for {self.region}": self.region not in (None, catalog.region),
+            "spot is an estimate" if catalog.cloud == AWS else "spot is as of that date": is_spot,
+            "your own rates where given": self.own,
+            f"{self.discount_percent:g}% off on-demand": self.discount_percent,
+            f"plus Auto Mode's fee, taken as {self.auto_mode_fee_percent:g}%": any(
+                each.get(COMPUTE_TYPE) == "auto" for each in nodes
+            ),
+            f"no less than the ${self.committed_hourly:g} an hour committed": self.committed_hourly,
+        }
+        return Prices(catalog.cloud, catalog.region, catalog.date, [note for note, applies in notes.items() if applies])

@@ -1,0 +1,310 @@
+"""The pages and rows of `nodes` and `prices`, and the plan that `scan` opens with."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import msgspec
+
+from trimtab.model.node_results import (
+    HOURS_IN_A_MONTH,
+    Condition,
+    NodeVerdict,
+    Plan,
+    PricedType,
+    Prices,
+    Reason,
+    Repack,
+)
+from trimtab.model.quantity import CPU, MEMORY
+from trimtab.model.words import counted, listed
+from trimtab.report.document import Report
+from trimtab.report.page import Code, Column, Heading, Item, Paragraph, Part, Row, Table, Tone
+from trimtab.report.phrases import NOTHING, amount, finding_parts
+from trimtab.report.spreadsheet import Sheet
+
+_TONES: dict[str, Tone] = {"delete": "good", "replace": "good", "blocked": "bad", "stays": "plain"}
+_CONDITIONS = ("Budget", "Anti-affinity", "Spread", "Storage", "Node pin")
+
+
+def monthly(hourly: float | None) -> str:
+    if hourly is None:
+        return "unpriced"
+    dollars = round(hourly * HOURS_IN_A_MONTH)
+    return f"-${-dollars:,}" if dollars < 0 else f"${dollars:,}"
+
+
+def prices_sentence(prices: Prices) -> Paragraph:
+    notes = "".join(f"; {note}" for note in prices.notes)
+    return Paragraph(f"At {prices.cloud.upper()} list prices for {prices.region} of {prices.date}{notes}.", "quiet")
+
+
+def _types(counts: dict[str, int]) -> str:
+    return listed((f"{count} {name}" for name, count in counts.items()), 4)
+
+
+def plan_parts(plan: Plan, prices: Prices) -> Iterator[Part]:
+    basis = "averaged over the history's replica counts" if plan.basis == "history" else "at this moment"
+    yield Heading(
+        f"Nodes cost {monthly(plan.current_hourly)} a month, "
+        f"and {monthly(plan.planned_hourly)} after this plan ({basis})"
+    )
+    rows = [
+        Row(
+            [str(number), step.title, monthly(step.saving_hourly), f"{step.nodes_after:g}"],
+            "caution" if step.saving_hourly < 0 else "good" if step.saving_hourly else "quiet",
+        )
+        for number, step in enumerate(plan.steps, 1)
+    ]
+    if rows:
+        yield Table(
+            [Column("Step", True), Column("Do"), Column("Saves a month", True), Column("Nodes after", True)], rows
+        )
+    text = (
+        f"At the peak: {counted(plan.current_peak_nodes, 'node')} now, and then {_types(plan.planned_types) or 'none'}."
+    )
+    if monthly(plan.cautious_hourly) != monthly(plan.planned_hourly):
+        text += f" Karpenter may stop a node short, at {monthly(plan.cautious_hourly)}."
+    if any(step.saving_hourly < 0 for step in plan.steps):
+        text += " Giving starved workloads what they need costs money."
+    if round(plan.further_hourly * HOURS_IN_A_MONTH):
+        text += f" A perfect repack would save {monthly(plan.further_hourly)} more, but Karpenter will not find it."
+    yield Paragraph(text)
+    yield prices_sentence(prices)
+
+
+def shape_parts(report: Report) -> Iterator[Part]:
+    is_what_if = any(node.what_if for node in report.nodes or ())
+    for pool in report.pools or ():
+        shares = [
+            f"{name} {share.requested:.0%} requested"
+            + (f" and {share.used:.0%} used" if share.used is not None else "")
+            for name, share in pool.shares.items()
+            if name in (CPU, MEMORY, pool.binds)
+        ]
+        lines = [f"{counted(pool.nodes, 'node')}, {monthly(pool.hourly or None)} a month: {'; '.join(shares)}."]
+        if pool.requirements and is_what_if:
+            lines.append(f"Fix: add a node group of another shape: {listed(pool.requirements[0].values, 6)}.")
+        elif pool.requirements:
+            lines.append("Fix: set the NodePool's spec.template.spec.requirements to:")
+        yield Item(pool.name, f"{pool.diagnosis}.", lines, "caution" if pool.requirements else "plain")
+        if pool.requirements and not is_what_if:
+            yield Code(
+                [f"- {msgspec.json.format(msgspec.json.encode(each), indent=0).decode()}" for each in pool.requirements]
+            )
+
+
+def _outcome(node: NodeVerdict) -> str:
+    if node.verdict != "replace" or not node.replacement:
+        return ""
+    return f"with {node.replacement.instance_type}" + " (room estimated)" * node.replacement.is_estimate
+
+
+def _fullness(node: NodeVerdict, resource: str) -> str:
+    offered = node.allocatable[resource]
+    return f"{(node.requested[resource] or 0) / offered:.0%}" if offered else NOTHING
+
+
+def what_if_parts(report: Report) -> Iterator[Part]:
+    if any(node.what_if for node in report.nodes or ()):
+        yield Paragraph(
+            "A what-if: no NodePool was found, so this is what Karpenter would do with each node group.", "caution"
+        )
+
+
+def nodes_page(report: Report) -> Iterator[Part]:
+    yield from what_if_parts(report)
+    if report.nodes:
+        yield Heading("Each node, judged alone")
+        columns = [
+            Column("Verdict"),
+            Column("Node"),
+            Column("Pool", expendable=2),
+            Column("Type"),
+            Column("A month", True),
+        ]
+        columns += [Column("CPU", True, 1), Column("Memory", True, 1), Column("Why")]
+        yield Table(columns, [Row(_node_cells(node), _TONES[node.verdict]) for node in report.nodes])
+        yield Paragraph(
+            "Verdicts cannot be added up: `trimtab scan` does that. `trimtab nodes NAME` shows where pods would go.",
+            "quiet",
+        )
+    if report.pools:
+        yield Heading("The shape of each pool")
+        yield from shape_parts(report)
+    yield from _checklist(report)
+    if report.repack:
+        yield from _repack(report.repack)
+    if report.prices:
+        yield prices_sentence(report.prices)
+    yield from finding_parts(report.findings, most_alike=20)
+
+
+def _node_cells(node: NodeVerdict) -> list[str]:
+    passing = {each.code for each in node.details if not each.lasting} - {
+        each.code for each in node.details if each.lasting
+    }
+    why = ", ".join(
+        filter(None, (_outcome(node), *(f"{code} (for now)" if code in passing else code for code in node.reasons)))
+    )
+    place = [node.node_pool or NOTHING, node.instance_type or NOTHING]
+    return [node.verdict, node.name, *place, monthly(node.hourly), _fullness(node, CPU), _fullness(node, MEMORY), why]
+
+
+def _checklist(report: Report) -> Iterator[Part]:
+    def cell(condition: Condition) -> str:
+        return (
+            "ok"
+            if condition.passes
+            else {"risk": "risks data"}.get(condition.reasons[0].effect, condition.reasons[0].effect)
+        )
+
+    checked = [each for each in report.workloads if each.checklist]
+    failing = [each for each in checked if not all(condition.passes for condition in each.checklist or ())]
+    if checked:
+        yield Heading(
+            f"{len(checked) - len(failing)} of {counted(len(checked), 'workload')} "
+            "meet all five conditions for consolidation"
+        )
+    if failing:
+        rows = [Row([f"{each.namespace}/{each.name}", *map(cell, each.checklist or ())]) for each in failing]
+        yield Table([Column("Workload"), *map(Column, _CONDITIONS)], rows)
+
+
+def _repack(repack: Repack) -> Iterator[Part]:
+    gap = f", and this is {repack.hourly / repack.lower_bound_hourly - 1:.1%} more" if repack.lower_bound_hourly else ""
+    yield Heading(f"The cheapest fleet found costs {monthly(repack.hourly)} a month")
+    groups = Counter(
+        (
+            node.node_pool or NOTHING,
+            node.instance_type or NOTHING,
+            node.zone or NOTHING,
+            node.capacity_type,
+            "kept" * node.kept,
+            node.hourly,
+        )
+        for node in repack.nodes
+    )
+    rows = [
+        Row([*key[:5], str(count), monthly(key[5] and key[5] * count)])
+        for key, count in sorted(groups.items(), key=lambda pair: pair[0][:5])
+    ]
+    yield Table(
+        [
+            Column("Pool"),
+            Column("Type"),
+            Column("Zone"),
+            Column("Capacity"),
+            Column(""),
+            Column("Nodes", True),
+            Column("A month", True),
+        ],
+        rows,
+    )
+    yield Paragraph(
+        f"No fleet can cost less than {monthly(repack.lower_bound_hourly)}{gap}. First fit, as Karpenter packs, costs "
+        f"{monthly(repack.first_fit_hourly)}. -o json gives each pod's place."
+    )
+    if repack.unplaced:
+        yield Paragraph(f"No pool has a place for {listed(repack.unplaced, 5)}.", "bad")
+
+
+def node_page(report: Report) -> Iterator[Part]:
+    yield from what_if_parts(report)
+    for node in report.nodes or ():
+        title = "  ".join(
+            filter(
+                None,
+                (node.name, node.instance_type, monthly(node.hourly) + "/month" * bool(node.hourly), _outcome(node)),
+            )
+        )
+        lines = [f"Requested: {_fullness(node, CPU)} of its CPU and {_fullness(node, MEMORY)} of its memory."]
+        lines += [f"That saves {monthly(node.saving_hourly)} a month."] if node.saving_hourly else []
+        yield Item(node.verdict, title, lines, _TONES[node.verdict])
+        for heading, is_lasting in (("Lasting reasons", True), ("Passing reasons", False)):
+            if own := [each for each in node.details if each.lasting == is_lasting]:
+                yield Heading(heading)
+                yield from map(_reason, own)
+        if node.moves:
+            new = f"a new {node.replacement.instance_type}" if node.replacement else ""
+            yield Heading("Where its pods would go")
+            rows = [
+                Row(
+                    [move.pod, {"new": new, None: f"nowhere: {move.obstacle}"}.get(move.to, move.to or "")],
+                    "plain" if move.to else "caution",
+                )
+                for move in node.moves
+            ]
+            yield Table([Column("Pod"), Column("To")], rows)
+    if report.prices:
+        yield prices_sentence(report.prices)
+    told = {each.code for node in report.nodes or () for each in node.details}
+    yield from finding_parts([finding for finding in report.findings if finding.code not in told])
+
+
+def _reason(reason: Reason) -> Item:
+    saving = (
+        ""
+        if reason.saving_hourly is None or "$" in reason.fix
+        else f" That alone saves {monthly(reason.saving_hourly)} a month."
+    )
+    return Item(
+        reason.code,
+        reason.message,
+        [f"Fix: {reason.fix}{saving}"],
+        "bad" if reason.effect in ("blocks", "risk") else "caution",
+    )
+
+
+def nodes_sheet(report: Report) -> Sheet:
+    fields = ("name", "node_pool", "instance_type", "zone", "capacity_type", "hourly", "verdict", "saving_hourly")
+    rows = (
+        [
+            *(getattr(node, name) for name in fields),
+            node.replacement and node.replacement.instance_type,
+            " ".join(node.reasons),
+        ]
+        for node in report.nodes or ()
+    )
+    return Sheet([*fields, "replacement", "reasons"], rows)
+
+
+def _price_cells(kind: PricedType) -> list[str]:
+    prices = [NOTHING if each is None else f"${each:.4f}" for each in (kind.hourly, kind.spot_hourly)]
+    return [
+        kind.name,
+        kind.arch,
+        amount(CPU, kind.allocatable[CPU]),
+        amount(MEMORY, kind.allocatable[MEMORY]),
+        str(kind.pods),
+        *prices,
+        monthly(kind.hourly),
+    ]
+
+
+def prices_page(report: Report) -> Iterator[Part]:
+    numbers = [Column(title, True) for title in ("CPU", "Memory", "Pods", "An hour", "Spot", "A month")]
+    yield Table(
+        [Column("Type"), Column("Arch"), *numbers], [Row(_price_cells(kind)) for kind in report.instance_types or ()]
+    )
+    yield Paragraph(
+        "CPU, memory and pods are estimates of allocatable, which live nodes override. Auto Mode's fee is extra.",
+        "quiet",
+    )
+    if report.prices:
+        yield prices_sentence(report.prices)
+
+
+def prices_sheet(report: Report) -> Sheet:
+    rows = (
+        [
+            each.name,
+            each.arch,
+            each.allocatable[CPU],
+            each.allocatable[MEMORY],
+            each.pods,
+            each.hourly,
+            each.spot_hourly,
+        ]
+        for each in report.instance_types or ()
+    )
+    return Sheet(["instance_type", "arch", "cpu_millis", "memory_bytes", "pods", "hourly", "spot_hourly"], rows)

@@ -1,0 +1,1 @@
+"""Where a pod fits. Every feature that places pods calls this one model."""
