@@ -4,6 +4,7 @@ import yaml
 
 from tests.lab.processes import ROOT
 from trimtab.model.kinds import KINDS
+from trimtab.nodes.obstacles import _FIXES
 
 
 def example(page, language="yaml"):
@@ -12,9 +13,11 @@ def example(page, language="yaml"):
 
 def test_the_findings_page_lists_exactly_the_codes_in_the_source():
     source = "".join(path.read_text() for path in (ROOT / "src").rglob("*.py"))
-    used = set(re.findall(r'"([a-z]+(?:-[a-z]+)+)",\s+(?:Severity\.|severity)', source)) | set(
-        re.findall(r'Fault\(\s*"([a-z-]+)"', source)
-    )
+    used = {
+        *re.findall(r'"([a-z]+(?:-[a-z]+)+)",\s+(?:Severity\.|severity)', source),
+        *re.findall(r'\b(?:Fault|Finding|Reason)\(\s*"([a-z-]+)"', source),
+        *_FIXES,
+    }
     assert set(re.findall(r"^\| `([a-z-]+)`", (ROOT / "docs/findings.md").read_text(), re.M)) == used
 
 
