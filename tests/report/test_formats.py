@@ -17,6 +17,8 @@ COMMANDS = [
     ("rightsize", "--explain", "prod/api"),
     ("backtest",),
     ("policy", "explain"),
+    ("nodes", "--repack"),
+    ("prices",),
 ]
 SCHEMA = ROOT / "docs" / "report.schema.json"
 

@@ -14,7 +14,9 @@ def random_spec(chance, app, volume):
     expressions = [{"key": ZONE, "operator": operator, "values": [chance.choice(ZONES)]}]
     choices = [
         {"nodeSelector": {"team": chance.choice(["red", "blue"])}},
+        {"nodeSelector": {ZONE: chance.choice(ZONES)}},
         {"tolerations": [TAINT]},
+        {"affinity": affinity("podAffinity", app, key)},
         {
             "affinity": {
                 "nodeAffinity": {
@@ -40,6 +42,7 @@ def random_spec(chance, app, volume):
         },
         {"topologySpreadConstraints": spread(app, ZONE)},
         {"volumes": mounting(volume)},
+        {"volumes": mounting(volume)},
     ]
     spec = {
         field: value
@@ -51,10 +54,14 @@ def random_spec(chance, app, volume):
 
 def random_container(chance):
     container = a_container(
-        "app", chance.choice(["100m", "100m", "400m", "1500m"]), chance.choice(["200Mi", "200Mi", "1Gi", "5Gi"])
+        "app",
+        chance.choice(["100m"] * 4 + ["400m", "1500m", "2"]),
+        chance.choice(["200Mi"] * 4 + ["1Gi", "5Gi", "8Gi"]),
     )
-    container["resources"]["limits"] = chance.choice([{}] * 5 + [{GPU: "1"}, {DISK: "10Gi"}])
-    if chance.random() < 0.2:
+    container["resources"]["limits"] = chance.choice(
+        [{}] * 8 + [{GPU: "1"}, {GPU: "1"}, {DISK: "10Gi"}, {DISK: "10Gi"}, {DISK: "9Gi"}]
+    )
+    if chance.random() < 0.25:
         container["ports"] = [
             {
                 "containerPort": 80,
@@ -89,7 +96,7 @@ def random_cluster(chance, prefix):
         objects.append(node)
     objects += an_app(f"{prefix}-agent", names, "450m", "600Mi", kind="DaemonSet", tolerations=[{"operator": "Exists"}])
     pods = []
-    for index in range(14):
+    for index in range(18):
         app, name = chance.choice(APPS), f"{prefix}-pod-{index}"
         spec, needed = random_spec(chance, app, name)
         objects += needed

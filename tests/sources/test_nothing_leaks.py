@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from tests.builders import NOW, a_container, a_deployment, a_node, an_object
+from tests.fleets import ZONE, a_volume
 from tests.lab.processes import free_port
 from tests.lab.relay import relay
 
@@ -44,6 +45,8 @@ MANIFESTS = [
     an_object(
         "keda.sh/v1alpha1", "ScaledObject", "api", spec={"triggers": [{"type": "redis", "metadata": {"value": MARKER}}]}
     ),
+    *a_volume("data", ZONE, "a", csi={"driver": "x", "volumeHandle": MARKER, "volumeAttributes": {"k": MARKER}}),
+    an_object("storage.k8s.io/v1", "StorageClass", "fast", None, provisioner="x", parameters={"key": MARKER}),
     an_object("v1", "Secret", MARKER, stringData={"key": MARKER}),
     an_object("v1", "ConfigMap", "settings", data={"key": MARKER}),
     an_object("v1", "Service", MARKER, spec={"ports": [{"port": 80}]}),
@@ -62,7 +65,7 @@ def assert_clean(trimtab, shop, tmp_path, *inputs):
         url = front.url.replace("//", f"//me:{MARKER}@") + f"/?key={MARKER}"
         usage = "--prometheus", url, "--prometheus-header", f"X-Key: {MARKER}", "--at", NOW
         outcomes = [trimtab("snapshot", tmp_path / "out", *inputs, *usage)]
-        for command in (("calc",), ("scan", *usage), ("rightsize", *usage), ("rightsize", "--explain", "api", *usage)):
+        for command in (("calc",), ("nodes", *usage), ("scan", *usage), ("rightsize", *usage), ("rightsize", "--explain", "api", *usage)):
             outcomes += [
                 trimtab(*command, *inputs, output=each) for each in ("table", "json", "yaml", "markdown", "csv")
             ]

@@ -88,7 +88,7 @@ def why_it_stays(world: World, scenario: Scenario, node: Node, outcome: Outcome)
             "Cap the pool's instance size, so that such nodes drift away.",
         )
     else:
-        message = f'Pods fit on no other node, and nothing cheaper that "{pool.name}" allows holds them.'
+        message = f'Pods fit on no other node, and on no cheaper type that "{pool.name}" allows.'
         yield Reason("no-cheaper-type", "price", pool.ref, message, "Lower their requests, or allow other types.")
 
 

@@ -25,7 +25,7 @@ _EFFECTS = {
     "blocks": "It blocks",
     "floor": "It sets a floor under",
     "risk": "It risks data or downtime on",
-    "price": "It leaves nothing cheaper for",
+    "price": "It keeps",
 }
 
 

@@ -1,5 +1,6 @@
 """The pages and rows of `nodes` and `prices`, and the plan that `scan` opens with."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator
 
@@ -16,6 +17,7 @@ from trimtab.model.node_results import (
     Repack,
 )
 from trimtab.model.quantity import CPU, MEMORY
+from trimtab.model.selectors import Requirement
 from trimtab.model.words import counted, listed
 from trimtab.report.document import Report
 from trimtab.report.page import Code, Column, Heading, Item, Paragraph, Part, Row, Table, Tone
@@ -88,9 +90,12 @@ def shape_parts(report: Report) -> Iterator[Part]:
             lines.append("Fix: set the NodePool's spec.template.spec.requirements to:")
         yield Item(pool.name, f"{pool.diagnosis}.", lines, "caution" if pool.requirements else "plain")
         if pool.requirements and not is_what_if:
-            yield Code(
-                [f"- {msgspec.json.format(msgspec.json.encode(each), indent=0).decode()}" for each in pool.requirements]
-            )
+            yield Code([line for each in pool.requirements for line in _as_yaml(each)])
+
+
+def _as_yaml(requirement: Requirement) -> Iterator[str]:
+    for index, (name, value) in enumerate(msgspec.to_builtins(requirement).items()):
+        yield f"{'  ' if index else '- '}{name}: {json.dumps(value)}"
 
 
 def _outcome(node: NodeVerdict) -> str:
