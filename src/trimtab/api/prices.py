@@ -42,9 +42,10 @@ def _place(cluster: Cluster, inputs: Inputs) -> tuple[str, str | None]:
 
 def rates_of(cluster: Cluster, inputs: Inputs) -> Rates:
     costs, (cloud, region) = inputs.costs, _place(cluster, inputs)
-    own = read_own_prices(costs.prices_file) if costs.prices_file else {}
+    catalog = load_catalog(cloud, region)
+    own = read_own_prices(costs.prices_file, catalog.types) if costs.prices_file else {}
     return Rates(
-        load_catalog(cloud, region),
+        catalog,
         region,
         own,
         costs.discount_percent,
@@ -72,9 +73,12 @@ def list_prices(inputs: Inputs, patterns: Sequence[str]) -> Report:
             types.append(
                 PricedType(kind.name, kind.arch, Amount(amounts[CPU], amounts[MEMORY]), amounts[PODS], hourly, spot)
             )
-    if patterns and not types:
-        raise InputError(f"the table for {rates.catalog.cloud} has no type {listed(patterns)}; see --cloud")
-    return replace(base_report("prices", snapshot, [], []), prices=rates.described(nodes), instance_types=types)
+    if unknown := [each for each in patterns if not any(fnmatchcase(kind.name, each) for kind in types)]:
+        raise InputError(f"the table for {rates.catalog.cloud} has no type {listed(unknown)}; see --cloud")
+    shows_spot = any(each.spot_hourly and (each.name, True) not in rates.own for each in types)
+    return replace(
+        base_report("prices", snapshot, [], []), prices=rates.described(nodes, shows_spot), instance_types=types
+    )
 
 
 def update_prices(inputs: Inputs, endpoint: str | None) -> str:

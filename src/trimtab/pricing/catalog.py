@@ -50,3 +50,4 @@ class Catalog:
     """The one whose prices these are, which may stand in for the cluster's."""
     date: str
     types: Mapping[str, InstanceType]
+    caveat: str = ""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from trimtab.model.machines import INSTANCE_TYPE
 from trimtab.model.node_results import Prices
+from trimtab.model.words import listed
 from trimtab.pricing.catalog import AWS, Catalog
 from trimtab.pricing.labels import COMPUTE_TYPE, SPOT, capacity_type, label
 
@@ -37,15 +38,18 @@ class Rates:
         """A commitment is paid whether or not it is used."""
         return max(hourly, self.committed_hourly)
 
-    def described(self, nodes: Iterable[Mapping[str, str]]) -> Prices:
+    def described(self, nodes: Iterable[Mapping[str, str]], shows_spot: bool = False) -> Prices:
         catalog, nodes = self.catalog, list(nodes)
-        is_spot = any(
+        is_spot = shows_spot or any(
             capacity_type(each) == SPOT and (label(each, INSTANCE_TYPE), True) not in self.own for each in nodes
         )
+        unused = {name for name, _ in self.own} - {*catalog.types, *(label(each, INSTANCE_TYPE) for each in nodes)}
         notes = {
             f"{catalog.region} stands in for {self.region}": self.region not in (None, catalog.region),
+            catalog.caveat: catalog.caveat,
             "spot is an estimate" if catalog.cloud == AWS else "spot is as of that date": is_spot,
             "your own rates where given": self.own,
+            f"your rate for {listed(sorted(unused))} matches no node or known type": unused,
             f"{self.discount_percent:g}% off on-demand": self.discount_percent,
             f"plus Auto Mode's fee, taken as {self.auto_mode_fee_percent:g}%": any(
                 each.get(COMPUTE_TYPE) == "auto" for each in nodes

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 from importlib.resources import files
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 import platformdirs
@@ -25,9 +26,9 @@ _REGION_NAME = re.compile(r"[a-z][a-z0-9-]{1,40}")
 
 
 class Refreshed(msgspec.Struct, rename="camel"):
-    date: str
-    on_demand: dict[str, float]
-    spot: dict[str, float]
+    date: Annotated[str, msgspec.Meta(pattern=r"^\d{4}-\d\d-\d\d$")]
+    on_demand: dict[str, Annotated[float, msgspec.Meta(gt=0)]]
+    spot: dict[str, Annotated[float, msgspec.Meta(gt=0)]]
 
 
 def cloud_and_region(cluster: Cluster) -> tuple[str, str | None]:
@@ -93,17 +94,25 @@ def load_catalog(cloud: str, region: str | None) -> Catalog:
         return catalog
     try:
         saved = msgspec.json.decode(read_bytes(str(path)), type=Refreshed)
-    except msgspec.DecodeError:
+    except (msgspec.DecodeError, UnicodeDecodeError):
         raise InputError(f"{path}: damaged; delete it, or run `trimtab prices update` again") from None
     if saved.date < catalog.date and region == catalog.region:
         return catalog
 
+    # A refresh cannot price every one of Google's types, so its silence does not mean that one is withdrawn.
+    keeps_others = cloud == GCP and region == catalog.region
+
     def repriced(kind: InstanceType) -> InstanceType:
         price = saved.on_demand.get(kind.name)
-        estimate = price * kind.spot / kind.on_demand if price and kind.spot and kind.on_demand else None
+        if price is None and keeps_others:
+            return kind
+        estimate = (
+            price * kind.spot / kind.on_demand if cloud == AWS and price and kind.spot and kind.on_demand else None
+        )
         return kind._replace(on_demand=price, spot=saved.spot.get(kind.name, estimate))
 
-    return Catalog(cloud, region, saved.date, {name: repriced(kind) for name, kind in catalog.types.items()})
+    caveat = f"types that the refresh lacks, such as those with GPUs, are of {catalog.date}" if keeps_others else ""
+    return Catalog(cloud, region, saved.date, {name: repriced(kind) for name, kind in catalog.types.items()}, caveat)
 
 
 def save_refreshed(cloud: str, region: str, prices: Refreshed) -> Path:

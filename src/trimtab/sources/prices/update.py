@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import httpx2
 import msgspec
@@ -34,7 +34,7 @@ _GCP_SKU = re.compile(
 
 
 def fetch_prices(catalog: Catalog, region: str, endpoint: str | None) -> Found:
-    url = endpoint or ENDPOINTS[catalog.cloud]
+    url = ENDPOINTS[catalog.cloud] if endpoint is None else endpoint
     if not is_http_url(url):
         raise InputError("--endpoint needs a URL")
     server = Server(f"the price API at {without_credentials(url)}", httpx2.Client(base_url=url), _TIMEOUT)
@@ -50,12 +50,18 @@ def fetch_prices(catalog: Catalog, region: str, endpoint: str | None) -> Found:
 
 def _get(server: Server, path: str, parameters: Parameters, shape: type[T]) -> T:
     status, body = server.get(path, parameters)
+    if status == 200:
+        return _decoded(server, body, shape)
+    suspect = KEY_VARIABLE if server.headers and status in (400, 401, 403) else "the region"
+    advice = "try again later" if status == 429 or status >= 500 else f"check {suspect}"
+    raise SourceError(f"{server.name} answered {status}; {advice}")
+
+
+def _decoded(server: Server, body: bytes | msgspec.Raw, shape: type[T]) -> T:
     try:
-        if status == 200:
-            return msgspec.json.decode(body, type=shape)
-    except msgspec.DecodeError as error:
+        return msgspec.json.decode(body, type=shape, strict=False)  # AWS and Google send numbers as strings.
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise SourceError(f"{server.name} sent an answer that cannot be read: {error}") from None
-    raise SourceError(f"{server.name} answered {status}; check the region")
 
 
 def _pages(server: Server) -> Iterator[int]:
@@ -103,10 +109,9 @@ def _from_aws(server: Server, _: Catalog, region: str) -> Found:
             msgspec.structs.astuple(own)[1:] == ("Linux", "Shared", "NA", "Used", "OnDemand")
             and sku in offer.terms.on_demand
         ):
-            terms = msgspec.json.decode(offer.terms.on_demand[sku], type=dict[str, _AwsTerm], strict=False)
-            prices[own.instance_type] = max(
-                each.price_per_unit.get("USD", 0) for term in terms.values() for each in term.price_dimensions.values()
-            )
+            terms = _decoded(server, offer.terms.on_demand[sku], dict[str, _AwsTerm])
+            dimensions = [each for term in terms.values() for each in term.price_dimensions.values()]
+            prices[own.instance_type] = max((each.price_per_unit.get("USD", 0) for each in dimensions), default=0)
     return prices, {}
 
 
@@ -134,15 +139,34 @@ def _from_azure(server: Server, _: Catalog, region: str) -> Found:
                 (spot if "Spot" in item.sku_name else on_demand)[item.arm_sku_name] = item.retail_price
         if not page.next_page_link:
             break
+        if not is_http_url(page.next_page_link):
+            raise SourceError(f"{server.name} sent an answer that cannot be read: NextPageLink is not a URL")
         parameters = httpx2.URL(page.next_page_link).params.multi_items()  # Only its query: the server stays the same.
     return on_demand, spot
+
+
+class _GcpMoney(msgspec.Struct):
+    units: int = 0
+    nanos: int = 0
+
+
+class _GcpTier(msgspec.Struct, rename="camel"):
+    unit_price: _GcpMoney
+
+
+class _GcpExpression(msgspec.Struct, rename="camel"):
+    tiered_rates: list[_GcpTier] = []
+
+
+class _GcpPricing(msgspec.Struct, rename="camel"):
+    pricing_expression: _GcpExpression
 
 
 class _GcpSku(msgspec.Struct, rename="camel"):
     description: str
     category: dict[str, str]
-    service_regions: list[str]
-    pricing_info: list[dict[str, Any]]
+    service_regions: list[str] = []
+    pricing_info: list[_GcpPricing] = []
 
 
 class _GcpPage(msgspec.Struct, rename="camel"):
@@ -152,8 +176,10 @@ class _GcpPage(msgspec.Struct, rename="camel"):
 
 def _from_gcp(server: Server, catalog: Catalog, region: str) -> Found:
     """Google prices cores and memory. Types with GPUs, local disks or shared cores differ, and are left out."""
-    if not (key := os.environ.get(KEY_VARIABLE)):
+    if not (key := os.environ.get(KEY_VARIABLE, "").strip()):
         raise InputError(f"Google's price API needs an API key; set {KEY_VARIABLE}")
+    if not key.isascii():
+        raise InputError(f"{KEY_VARIABLE} holds a character that no API key has")
     server, token = replace(server, headers={"X-Goog-Api-Key": key}), ""
     rates: dict[tuple[str, str, str], float] = {}
     for _ in _pages(server):
@@ -161,10 +187,11 @@ def _from_gcp(server: Server, catalog: Catalog, region: str) -> Found:
             server, f"/v1/services/{_COMPUTE_ENGINE}/skus", [("pageSize", 5000), ("pageToken", token)], _GcpPage
         )
         for sku in page.skus:
-            if region in sku.service_regions and sku.pricing_info and (match := _GCP_SKU.fullmatch(sku.description)):
-                price = sku.pricing_info[0]["pricingExpression"]["tieredRates"][-1]["unitPrice"]
+            tiers = sku.pricing_info[0].pricing_expression.tiered_rates if sku.pricing_info else []
+            if region in sku.service_regions and tiers and (match := _GCP_SKU.fullmatch(sku.description)):
+                price = tiers[-1].unit_price
                 rates[sku.category.get("usageType", ""), (match[2] or "c2").lower(), match[3]] = (
-                    int(price.get("units", 0)) + price.get("nanos", 0) / 1e9
+                    price.units + price.nanos / 1e9
                 )
         if not (token := page.next_page_token):
             break
