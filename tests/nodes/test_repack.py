@@ -74,3 +74,9 @@ def test_a_pool_that_already_allows_better_types_needs_a_repack_and_no_widening(
     (pool,) = report["pools"]
     assert (pool["binds"], pool["requirements"], "already allows" in pool["diagnosis"]) == ("memory", None, True)
     assert report["repack"]["hourly"] < 0.75 * pool["hourly"]
+
+
+def test_the_bound_allows_for_running_nodes_cheaper_than_the_pool_can_launch():
+    nodes = [a_machine(name, "m6a.xlarge") for name in "abc"]
+    result = repacked(a_pool(), *nodes, *an_app("web", ["a", "b"], "3800m"), *an_app("small", ["c"], "10m"))
+    assert result.lower_bound_hourly < result.hourly == pytest.approx(2 * price("m6a.xlarge"))

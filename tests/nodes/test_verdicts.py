@@ -1,6 +1,6 @@
 import pytest
 
-from tests.builders import a_container, a_deployment, an_object
+from tests.builders import a_container, a_deployment, a_pod, an_object
 from tests.fleets import (
     CAPACITY,
     CATEGORY,
@@ -172,7 +172,7 @@ def test_one_node_is_never_replaced_by_two_and_the_cheaper_split_is_shown(judged
     pool = a_pool(requirements={TYPE: ["m6i.2xlarge", "m6i.12xlarge"]})
     verdict = judged(pool, a_machine("a", "m6i.12xlarge"), *an_app("web", ["a"] * 4, cpu="3"))["a"]
     assert verdict["verdict"] == "stays"
-    assert "2 nodes of m6i.2xlarge" in reason(verdict, "single-replacement")["message"]
+    assert "2 m6i.2xlarge" in reason(verdict, "single-replacement")["message"]
 
 
 def test_a_v1beta1_pool_is_read(judged):
@@ -222,3 +222,70 @@ def test_the_checklist_needs_only_manifests(trimtab, saved):
         "stored": ["storage"],
         "pinned": ["node-pin"],
     }
+
+
+def test_a_bare_pod_would_be_lost_so_no_saving_is_counted(judged):
+    verdict = judged(a_pool(), *PAIR, a_pod("debug", nodeName="a", status={"phase": "Running"}))["a"]
+    assert (verdict["verdict"], verdict["reasons"], verdict["savingHourly"]) == ("delete", ["bare-pod"], 0)
+
+
+def test_a_node_takes_no_more_volumes_than_it_can_attach(judged):
+    def with_limit(count):
+        drivers = {"drivers": [{"name": "disk", "allocatable": {"count": count}}]}
+        cluster = [a_pool(), *PAIR]
+        for node in "ab":
+            cluster += *an_app(f"db-{node}", [node], volumes=mounting(node)), *a_volume(node, ZONE, ZONES[0])
+            cluster.append(an_object("storage.k8s.io/v1", "CSINode", node, None, spec=drivers))
+        return judged(*cluster)["a"]
+
+    assert (with_limit(2)["verdict"], with_limit(1)["verdict"]) == ("delete", "stays")
+    assert "1 of disk volumes" in with_limit(1)["moves"][0]["obstacle"]
+
+
+def test_pods_that_share_a_disk_are_not_parted(judged):
+    sharing = [*an_app("db", ["a", "a"], volumes=mounting("data")), *a_volume("data", ZONE, ZONES[0])]
+    assert judged(a_pool(), *PAIR, *sharing)["a"]["reasons"] == ["not-modelled"]
+
+
+def test_leaving_a_reservation_saves_nothing(judged):
+    reserved = a_machine("a", capacity="reserved"), *an_app("web", ["a"])
+    verdict = judged(a_pool(requirements={FAMILY: ["m6i"]}), *reserved)["a"]
+    assert (verdict["verdict"], verdict["reasons"]) == ("stays", ["reserved"])
+
+
+def test_a_windows_node_gets_no_linux_price(judged):
+    verdict = judged(a_pool(), a_machine("a", labels={"kubernetes.io/os": "windows"}), *an_app("web", ["a"]))["a"]
+    assert (verdict["hourly"], verdict["reasons"]) == (None, ["unpriced"])
+
+
+def test_too_few_cheaper_types_for_min_values_keep_the_node(judged):
+    pool = a_pool(requirements={TYPE: ["m6i.large", "m6i.xlarge"]})
+    pool["spec"]["template"]["spec"]["requirements"][1]["minValues"] = 2
+    assert judged(pool, a_machine("a"), *an_app("web", ["a"]))["a"]["verdict"] == "stays"
+
+
+def test_a_cheaper_split_may_mix_sizes(judged):
+    cluster = a_pool(requirements={FAMILY: ["m6i"]}), a_machine("a", "m6i.12xlarge"), *an_app("web", ["a"] * 11, "3")
+    assert "1 m6i.8xlarge and 1 m6i.xlarge" in reason(judged(*cluster)["a"], "single-replacement")["message"]
+
+
+def test_files_with_nodes_and_no_pods_are_not_an_empty_cluster(trimtab, saved):
+    outcome = trimtab("scan", "-f", saved(a_pool(), a_machine("a"), a_deployment("web")))
+    assert (outcome.report.get("plan"), len(outcome.findings("nodes-not-judged"))) == (None, 1)
+
+
+def test_a_wider_pool_keeps_its_min_values_and_the_types_that_the_table_lacks(trimtab, saved):
+    pool = a_pool(requirements={TYPE: ["c6i.xlarge", "c99.large"]})
+    pool["spec"]["template"]["spec"]["requirements"][1]["minValues"] = 2
+    path = saved(pool, a_machine("a", "c6i.xlarge"), *an_app("web", ["a"], "200m", "6Gi"))
+    _, families, types = trimtab("nodes", "-f", path).report["pools"][0]["requirements"]
+    assert (families["values"], types["key"], types["minValues"]) == (["c6i", "c99", "r6i"], TYPE, 2)
+
+
+def test_csv_holds_the_repack_or_else_the_verdicts_or_else_the_checklist(trimtab, saved):
+    def last_column(*options):
+        header, _first, *_ = trimtab("nodes", *options, output="csv").out.splitlines()
+        return header.split(",")[-1]
+
+    assert (last_column("--demo", "--repack"), last_column("--demo")) == ("pods", "reasons")
+    assert last_column("-f", saved(a_deployment("web"))) == "result"

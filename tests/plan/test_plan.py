@@ -123,3 +123,24 @@ def test_no_saving_is_counted_that_would_have_run_a_node_out_of_memory(scanned):
     apart = scanned(cluster, {"one": spiking(50), "two": spiking(90)})
     assert (together.report["plan"]["plannedPeakNodes"], apart.report["plan"]["plannedPeakNodes"]) == (2, 1)
     assert together.findings("memory-overflow")
+
+
+def test_a_raise_for_which_no_pool_has_room_is_no_saving(scanned):
+    cluster = [a_pool(), *map(a_machine, NODES), *an_app("web", NODES, "3", "10Gi")]
+    outcome = scanned(cluster, {"web": lambda _: (2.9, 14, 1)})
+    assert (savings(outcome.report["plan"])["raise"], outcome.report["plan"]["plannedPeakNodes"]) == (0, 7)
+    assert outcome.findings("plan-lacks-room")
+
+
+def test_pending_pods_get_their_nodes_before_any_is_removed(scanned):
+    cluster = [a_pool(), a_machine("a"), *an_app("web", ["a"], "1500m"), *an_app("big", ["", ""], "3")]
+    outcome = scanned(cluster)
+    assert outcome.report["plan"]["plannedPeakNodes"] == 3
+    assert "include new nodes for them" in outcome.findings("pods-pending")[0]["message"]
+
+
+def test_the_headline_names_unpriced_nodes(trimtab, saved):
+    unknown = a_machine("b")
+    unknown["metadata"]["labels"][TYPE] = "m99.xlarge"
+    path = saved(a_pool(), a_machine("a"), unknown, *an_app("web", ["a", "b"]))
+    assert "besides 1 unpriced node" in trimtab("scan", "-f", path, output="markdown").out

@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
-from tests.fleets import a_machine, a_pool
+from tests.fleets import a_machine, a_pool, an_app
 from tests.lab.tunnel import serving
 
 KEY = "made-up-key-for-tests"
@@ -142,7 +142,7 @@ def test_the_refreshed_linux_prices_are_shown_with_todays_date(update, shown, cl
 def test_nodes_are_priced_by_the_refresh_and_no_region_stands_in(update, trimtab, saved, api):
     update("aws")
     assert api.asked == [("/offers/v1.0/aws/AmazonEC2/current/eu-west-1/index.json", {}, None)]
-    report = trimtab("nodes", "-f", saved(a_machine("a", zone="eu-west-1a"), a_pool())).report
+    report = trimtab("nodes", "-f", saved(a_machine("a", zone="eu-west-1a"), a_pool(), *an_app("web", ["a"]))).report
     assert (report["nodes"][0]["hourly"], report["prices"]["region"], report["prices"]["notes"]) == (
         0.3,
         "eu-west-1",

@@ -1,6 +1,6 @@
 """Seeded random clusters that use every constraint the model knows."""
 
-from tests.builders import a_container, a_pod
+from tests.builders import a_container, a_pod, owned_by
 from tests.fleets import FAMILY, HOSTNAME, ZONE, ZONES, a_machine, a_pool, a_volume, affinity, an_app, mounting, spread
 
 TAINT = {"key": "dedicated", "value": "batch", "effect": "NoSchedule"}
@@ -10,7 +10,7 @@ GPU, DISK = "nvidia.com/gpu", "ephemeral-storage"
 
 def random_spec(chance, app, volume):
     """Up to two constraints, and the objects that they need."""
-    key, operator = chance.choice([HOSTNAME, ZONE]), chance.choice(["In", "NotIn"])
+    key, operator = chance.choice([HOSTNAME, ZONE]), chance.choice(["In", "In", "NotIn"])
     expressions = [{"key": ZONE, "operator": operator, "values": [chance.choice(ZONES)]}]
     choices = [
         {"nodeSelector": {"team": chance.choice(["red", "blue"])}},
@@ -46,7 +46,7 @@ def random_spec(chance, app, volume):
     ]
     spec = {
         field: value
-        for choice in chance.sample(choices, chance.choice([0, 1, 1, 2]))
+        for choice in chance.sample(choices, chance.choice([0, 1, 1, 1, 2, 2]))
         for field, value in choice.items()
     }
     return spec, a_volume(volume, ZONE, chance.choice(ZONES)) if "volumes" in spec else []
@@ -58,9 +58,7 @@ def random_container(chance):
         chance.choice(["100m"] * 4 + ["400m", "1500m", "2"]),
         chance.choice(["200Mi"] * 4 + ["1Gi", "5Gi", "8Gi"]),
     )
-    container["resources"]["limits"] = chance.choice(
-        [{}] * 8 + [{GPU: "1"}, {GPU: "1"}, {DISK: "10Gi"}, {DISK: "10Gi"}, {DISK: "9Gi"}]
-    )
+    container["resources"]["limits"] = chance.choice([{}] * 8 + [{GPU: "1"}] * 3 + [{DISK: "10Gi"}] * 2)
     if chance.random() < 0.25:
         container["ports"] = [
             {
@@ -96,9 +94,16 @@ def random_cluster(chance, prefix):
         objects.append(node)
     objects += an_app(f"{prefix}-agent", names, "450m", "600Mi", kind="DaemonSet", tolerations=[{"operator": "Exists"}])
     pods = []
-    for index in range(18):
+    for index in range(20):
         app, name = chance.choice(APPS), f"{prefix}-pod-{index}"
         spec, needed = random_spec(chance, app, name)
         objects += needed
-        pods.append(a_pod(name, random_container(chance), metadata={"labels": {"app": app}}, **spec))
+        pods.append(
+            a_pod(
+                name,
+                random_container(chance),
+                metadata={"labels": {"app": app}, **owned_by("ReplicaSet", name)},
+                **spec,
+            )
+        )
     return objects, pods

@@ -177,11 +177,11 @@ class Trial:
         self.placed[pod] = node
         self.tally[kind] += 1
 
-    def consolidate_one_node(self, seed):
+    def consolidate_one_node(self, seed, wanted):
         world = self.world()
         for node in sorted(world.now.fleet.alive, key=lambda node: -len(node.movable)):
             outcome = simulate(world.now, [node], spot_to_spot=False)
-            if outcome.goes:
+            if outcome.result == wanted:
                 self.remove(node.name)
                 if outcome.new:
                     self.launch(world, outcome.new.row, f"s{seed}-replacement")
@@ -222,11 +222,11 @@ def tally():
         for seed in range(CLUSTERS):
             trial = Trial(judge, seed, counts)
             trial.place_one_by_one()
-            trial.consolidate_one_node(seed)
+            trial.consolidate_one_node(seed, "delete")
+            trial.consolidate_one_node(seed, "replace")
             trial.repack(seed)
             for name in list(trial.nodes):
                 trial.remove(name)
-    print(sorted(counts.items(), key=str))
     return counts
 
 

@@ -65,7 +65,13 @@ def assert_clean(trimtab, shop, tmp_path, *inputs):
         url = front.url.replace("//", f"//me:{MARKER}@") + f"/?key={MARKER}"
         usage = "--prometheus", url, "--prometheus-header", f"X-Key: {MARKER}", "--at", NOW
         outcomes = [trimtab("snapshot", tmp_path / "out", *inputs, *usage)]
-        for command in (("calc",), ("nodes", *usage), ("scan", *usage), ("rightsize", *usage), ("rightsize", "--explain", "api", *usage)):
+        for command in (
+            ("calc",),
+            ("nodes", *usage),
+            ("scan", *usage),
+            ("rightsize", *usage),
+            ("rightsize", "--explain", "api", *usage),
+        ):
             outcomes += [
                 trimtab(*command, *inputs, output=each) for each in ("table", "json", "yaml", "markdown", "csv")
             ]

@@ -77,7 +77,7 @@ def list_prices(inputs: Inputs, patterns: Sequence[str]) -> Report:
         raise InputError(f"the table for {rates.catalog.cloud} has no type {listed(unknown)}; see --cloud")
     shows_spot = any(each.spot_hourly and (each.name, True) not in rates.own for each in types)
     return replace(
-        base_report("prices", snapshot, [], []), prices=rates.described(nodes, shows_spot), instance_types=types
+        base_report("prices", snapshot, [], []), prices=rates.described((), shows_spot), instance_types=types
     )
 
 

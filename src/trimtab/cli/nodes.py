@@ -32,5 +32,7 @@ def prices(types: tuple[str, ...], endpoint: str | None, inputs: Inputs, display
 
     if types == ("update",):
         say(update_prices(inputs, endpoint))
+    elif endpoint is not None:
+        raise click.UsageError("--endpoint is only for `prices update`")
     else:
         display.show(list_prices(inputs, types))

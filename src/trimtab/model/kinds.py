@@ -10,7 +10,7 @@ from trimtab.model.meta import KubeObject
 from trimtab.model.pods import Pod
 from trimtab.model.policies import KIND, ZESTY_KIND, PolicyObject
 from trimtab.model.rules import LimitRange, PodDisruptionBudget, ResourceQuota, RuntimeClass
-from trimtab.model.volumes import PersistentVolume, PersistentVolumeClaim, StorageClass
+from trimtab.model.volumes import CsiNode, PersistentVolume, PersistentVolumeClaim, StorageClass
 
 
 class Kind(NamedTuple):
@@ -64,6 +64,7 @@ KINDS = {
         Kind("PersistentVolumeClaim", "", "persistentvolumeclaims", PersistentVolumeClaim, _UNSEEN_VOLUMES),
         Kind("PersistentVolume", "", "persistentvolumes", PersistentVolume, _UNSEEN_VOLUMES, False),
         Kind("StorageClass", "storage.k8s.io", "storageclasses", StorageClass, "unbound claims may go anywhere", False),
+        Kind("CSINode", "storage.k8s.io", "csinodes", CsiNode, "a node may get more volumes than it can attach", False),
         Kind(KIND, "trimtab.dev", "rightsizingpolicies", PolicyObject, "nothing is sized by them", False),
         Kind(ZESTY_KIND, "rightsizing.kompass.zesty.co", "policies", PolicyObject, "", False, from_files_only=True),
     )

@@ -124,6 +124,8 @@ class Plan(Record, frozen=True):
     """At the peak."""
     further_hourly: float
     """What the cheapest fleet found would save beyond the plan. Karpenter will not get there unaided."""
+    unpriced_nodes: int
+    """No cost includes them."""
 
 
 class Prices(Record, frozen=True):

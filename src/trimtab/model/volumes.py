@@ -8,6 +8,7 @@ from trimtab.model.record import Fields
 class ClaimSpec(Fields, frozen=True):
     volume_name: str = ""
     storage_class_name: str = ""
+    access_modes: tuple[str, ...] = ()
 
 
 class PersistentVolumeClaim(KubeObject, frozen=True):
@@ -18,7 +19,12 @@ class VolumeAffinity(Fields, frozen=True):
     required: NodeSelector | None = None
 
 
+class Csi(Fields, frozen=True):
+    driver: str = ""
+
+
 class VolumeSpec(Fields, frozen=True):
+    csi: Csi = Csi()
     node_affinity: VolumeAffinity = VolumeAffinity()
     local: Present | None = None
     host_path: Present | None = None
@@ -48,3 +54,20 @@ class StorageClass(KubeObject, frozen=True):
     @property
     def is_local(self) -> bool:
         return self.provisioner == "kubernetes.io/no-provisioner" or "local" in self.provisioner
+
+
+class AttachLimit(Fields, frozen=True):
+    count: int | None = None
+
+
+class NodeDriver(Fields, frozen=True):
+    name: str = ""
+    allocatable: AttachLimit = AttachLimit()
+
+
+class CsiNodeSpec(Fields, frozen=True):
+    drivers: tuple[NodeDriver, ...] = ()
+
+
+class CsiNode(KubeObject, frozen=True):
+    spec: CsiNodeSpec = CsiNodeSpec()

@@ -36,8 +36,11 @@ def is_balanced(world: World, scenario: Scenario, leaving: Sequence[Node], outco
     return saved_share >= _BALANCED_SCORE * sum(map(disruption_cost, leaving)) / sum(map(disruption_cost, members))
 
 
-def is_risky(node: Node) -> bool:
-    return any(pod.traits.local_storage or pod.traits.named_node for pod in node.pods if not pod.traits.follows_node)
+def is_no_saving(world: World, node: Node) -> bool:
+    """Its removal would hurt a pod, or it is paid for whether or not it runs."""
+    return bool(world.facts.is_reserved[node.row]) or any(
+        pod.traits.is_hurt_by_eviction for pod in node.pods if not pod.traits.follows_node
+    )
 
 
 class Consolidation:
@@ -63,7 +66,7 @@ class Consolidation:
                 return
 
     def _is_candidate(self, node: Node) -> bool:
-        return self._world.gates.holds(node) <= self._fleet.lens.lifted and not is_risky(node)
+        return self._world.gates.holds(node) <= self._fleet.lens.lifted and not is_no_saving(self._world, node)
 
     def _order(self, node: Node) -> tuple[float, int]:
         return -(self._world.price(node) or 0) / disruption_cost(node), node.index

@@ -21,6 +21,7 @@ _NEEDS_NO_PRICE = (
     "pdbs-unseen",
     "not-modelled",
     "unpriced",
+    "reserved",
     "single-replacement",
     "not-worth-disruption",
 )

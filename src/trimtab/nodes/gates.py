@@ -12,7 +12,7 @@ from trimtab.model.snapshot import Snapshot
 from trimtab.nodes.budgets import Budgets
 from trimtab.nodes.disruption import pool_reasons
 from trimtab.nodes.pools import Pool
-from trimtab.pricing.labels import NODE_POOL
+from trimtab.pricing.labels import NODE_POOL, RESERVED, capacity_type
 from trimtab.scheduling.fleet import Node
 from trimtab.scheduling.model import Model, Resident
 from trimtab.scheduling.pods import Cause
@@ -75,6 +75,9 @@ class Gates:
             yield Reason(
                 "do-not-disrupt", "blocks", ref, f"The node is annotated {DO_NOT_DISRUPT}.", "Remove the annotation."
             )
+        if capacity_type(labels) == RESERVED:
+            message = "It runs on a capacity reservation, which is billed whether or not it is used."
+            yield Reason("reserved", "price", ref, message, "Fill it first, or cancel the reservation.")
         if not self._snapshot.cluster.sees("PodDisruptionBudget"):
             message = "PodDisruptionBudgets could not be listed, and one may block it."
             yield Reason(
@@ -119,6 +122,9 @@ class Gates:
                 f"{owner}: its template names the node {traits.named_node}, so it cannot run once that node is gone."
             )
             yield Reason("pinned-to-node", "risk", owner, message, "Remove nodeName from the template.")
+        if traits.is_bare:
+            message = f"{owner}: Karpenter would evict it, and nothing would recreate it."
+            yield Reason("bare-pod", "risk", owner, message, "Give it a controller, or delete it if it is not needed.")
         if traits.unmodelled and not traits.follows_node:
             yield Reason(
                 "not-modelled",

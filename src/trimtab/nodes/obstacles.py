@@ -1,5 +1,6 @@
 """Why a node's pods fit nowhere cheaper. It looks at a simulation that is still on trial."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
@@ -7,13 +8,15 @@ import numpy as np
 
 from trimtab.model.node_results import HOURS_IN_A_MONTH, Effect, Reason
 from trimtab.model.quantity import approximate
-from trimtab.model.words import counted, listed
-from trimtab.nodes.simulation import Outcome, Waiting, can_launch_for, fill, total_need
+from trimtab.model.words import listed
+from trimtab.nodes.simulation import Outcome, Waiting, can_launch_for, fill, shared_mask, total_need
+from trimtab.nodes.supply import Shelf
 from trimtab.nodes.world import KARPENTER, Scenario, World
 from trimtab.scheduling.fleet import Node, View
 from trimtab.scheduling.pods import Constraint, Pod
 
 _NODES_LOOKED_AT = 12
+_WORTH_A_SPLIT = 0.9
 _FIXES = {
     "anti-affinity": "It needs a node for each replica. Run fewer, or use a topology spread with a larger maxSkew.",
     "topology-spread": "Raise maxSkew, or spread by zone and not by node.",
@@ -63,7 +66,7 @@ def why_it_stays(world: World, scenario: Scenario, node: Node, outcome: Outcome)
     for pod, view in {pod.traits: (pod, view) for pod, view in waiting}.values():
         for constraint in in_the_way(world, scenario, node, pod, view):
             yield constraint_reason(constraint, pod.traits.owner)
-    if pool is None or not waiting:
+    if pool is None or not waiting or world.facts.is_reserved[node.row]:
         return
     if outcome.result == "spot-to-spot":
         gate = "needs 15 cheaper types, and has fewer" if world.settings.spot_to_spot else "is switched off"
@@ -89,35 +92,41 @@ def why_it_stays(world: World, scenario: Scenario, node: Node, outcome: Outcome)
         )
     else:
         message = f'Pods fit on no other node, and on no cheaper type that "{pool.name}" allows.'
+        message += " It asks for a choice of them, by minValues." * any(each.min_values for each in pool.requirements)
         yield Reason("no-cheaper-type", "price", pool.ref, message, "Lower their requests, or allow other types.")
 
 
 def _cheaper_split(world: World, scenario: Scenario, node: Node, waiting: Waiting) -> str | None:
-    """Tries the types that are the best value for these pods as a whole, by first fit."""
-    price, pods = world.price(node) or 0, [pod for pod, _ in waiting]
+    """Tries the types that are the best value for these pods as a whole, in whole nodes and in parts of one."""
+    most, pods = (world.price(node) or 0) * _WORTH_A_SPLIT, [pod for pod, _ in waiting]
     shelf = next((shelf for shelf in scenario.supply.shelves if shelf.pool is world.facts.pools[node.row]), None)
-    if shelf is None or len(pods) < 2:
+    if shelf is None or len(pods) < 2 or not (cheaper := int(np.searchsorted(shelf.prices, most))):
         return None
-    cheaper = int(np.searchsorted(shelf.prices, price * 0.6))
-    nodes = (np.array(total_need(pods))[:, None] / np.maximum(shelf.room[:, :cheaper], 1)).max(axis=0)
-    is_alike = world.facts.is_spot[shelf.rows[:cheaper]] == world.facts.is_spot[node.row]
-    costs = np.where(is_alike & (nodes > 1), np.ceil(nodes) * shelf.prices[:cheaper], np.inf)
-    for index in np.argsort(costs, kind="stable")[:6:3].tolist():
-        if costs[index] < price * 0.9 and (
-            opened := _first_fit(scenario, int(shelf.rows[index]), waiting, price * 0.9)
-        ):
-            monthly = len(opened) * shelf.prices[index] * HOURS_IN_A_MONTH
-            return (
-                f"{counted(len(opened), 'node')} of {world.offer(opened[0]).instance_type} for ${monthly:,.0f} a month"
-            )
+    room, prices = shelf.room[:, :cheaper], shelf.prices[:cheaper]
+    nodes = (np.array(total_need(pods))[:, None] / np.maximum(room, 1)).max(axis=0)
+    is_usable = (world.facts.is_spot[shelf.rows[:cheaper]] == world.facts.is_spot[node.row]) & (nodes > 1)
+    is_usable &= (room >= np.max([pod.need for pod in pods], axis=0)[:, None]).all(axis=0)
+    for costs in (np.ceil(nodes) * prices, nodes * prices):
+        best = int(np.where(is_usable, costs, np.inf).argmin())
+        if is_usable[best] and costs[best] < most and (opened := _first_fit(scenario, shelf, best, waiting, most)):
+            types = Counter(world.offer(each).instance_type for each in opened)
+            monthly = sum(world.price(each) or 0 for each in opened) * HOURS_IN_A_MONTH
+            return f"{listed(f'{count} {name}' for name, count in types.items())} for ${monthly:,.0f} a month"
     return None
 
 
-def _first_fit(scenario: Scenario, row: int, waiting: Waiting, most: float) -> list[Node]:
-    fleet, mark = scenario.fleet, scenario.fleet.mark
+def _first_fit(scenario: Scenario, shelf: Shelf, index: int, waiting: Waiting, most: float) -> list[Node]:
+    """Launches one type, and a smaller one for the last pods, while that costs less than `most`."""
+    fleet, supply, mark = scenario.fleet, scenario.supply, scenario.fleet.mark
+    usual, facts = int(shelf.rows[index]), supply.facts
     opened: list[Node] = []
-    while waiting and (len(opened) + 1) * scenario.supply.facts.prices[row] < most:
-        opened.append(scenario.supply.launch(fleet, row))
+    while waiting:
+        mask = shared_mask([view for _, view in waiting]) & (facts.is_spot == facts.is_spot[usual])
+        enough = supply.fitting(shelf, total_need([pod for pod, _ in waiting]), mask)[:1].tolist()
+        row = min((usual, *enough), key=lambda row: facts.prices[row])
+        if (most := most - facts.prices[row]) <= 0:
+            break
+        opened.append(supply.launch(fleet, row))
         waiting = fill(fleet, opened[-1], waiting)
     fleet.roll_back(mark)
     return [] if waiting else opened

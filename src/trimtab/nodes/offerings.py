@@ -101,7 +101,7 @@ class Offerings:
         capacities = (
             named(CAPACITY_TYPE) or sorted({capacity_type(node.metadata.labels) for node in pool.nodes}) or [ON_DEMAND]
         )
-        base = {OS: "linux", REGION: self._region, **pool.labels}
+        base = {OS: min(named(OS) or seen(OS) or ["linux"]), REGION: self._region, **pool.labels}
         keys = sorted(
             {each.key for each in requirements if each.operator in ("In", "Exists") and "zone" not in each.key}
             - {CAPACITY_TYPE, *base}

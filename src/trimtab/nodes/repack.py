@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 
 from trimtab.model import machines
 from trimtab.model.node_results import PlannedNode, Repack
-from trimtab.nodes.consolidation import is_risky
+from trimtab.nodes.consolidation import Consolidation, is_no_saving
 from trimtab.nodes.packing import Demand, Packer
 from trimtab.nodes.provisioning import Placements, provision
 from trimtab.nodes.simulation import place_on_existing
@@ -42,19 +42,21 @@ class Repacker:
         fleet = self._start.fleet
         leaving = [node for node in fleet.alive if self._can_go(node)]
         self._stuck = [pod for pod in pending if pod.traits.unmodelled]
-        self._pods = [pod for node in leaving for pod in node.movable] + [
-            pod for pod in pending if not pod.traits.unmodelled
-        ]
+        self._pending = [pod for pod in pending if not pod.traits.unmodelled]
+        self._pods = [pod for node in leaving for pod in node.movable] + self._pending
         for node in leaving:
             fleet.close(node)
         fleet.commit()
         self.kept = fleet.alive
+        self._own_rows = np.array([node.row for node in leaving if world.price(node)], np.int64)
 
     def _can_go(self, node: Node) -> bool:
         """A node stays if no pool could replace it, or it holds a pod that no new node could take."""
         scenario, pool = self._start, self._world.facts.pools[node.row]
-        if pool is None or pool.spec.replicas is not None or self._world.price(node) is None or is_risky(node):
+        if pool is None or pool.spec.replicas is not None or is_no_saving(self._world, node):
             return False
+        if self._world.price(node) is None:
+            return not node.movable
         views = ((pod, scenario.fleet.lens.view(pod.traits)) for pod in node.movable)
         return all(
             not pod.traits.unmodelled and len(scenario.supply.rows_for(pod.need, view.mask, view.mask_id))
@@ -66,7 +68,9 @@ class Repacker:
         if not self._pods or not len(start.supply.rows):
             return start.hourly
         free = np.maximum([node.free for node in self.kept], 0).sum(axis=0).astype(float) if self.kept else None
-        return start.hourly + Demand(start, self._pods).relaxed(start, start.supply.rows, free).bound
+        # A running node may be cheaper than any that its pool can launch now.
+        rows = np.r_[start.supply.rows, self._own_rows]
+        return start.hourly + Demand(start, self._pods).relaxed(start, rows, free).bound
 
     def first_fit(self, dearest: float = np.inf) -> Packing:
         scenario, placements = self._start.copy(), Placements()
@@ -84,6 +88,17 @@ class Repacker:
             endings.append(Packing(ending, last, self._stuck + provision(ending, left, ceiling, last.extend)))
         return min(endings, key=lambda ending: ending.merit)
 
+    def thinned(self) -> Packing:
+        """Keeps the nodes that Karpenter would keep."""
+        settled, scenario, placements = self._as_it_is.scenario.copy(), self._as_it_is.scenario.copy(), Placements()
+        Consolidation(self._world, settled, lambda _: False).run()
+        leaving = [node for node in scenario.fleet.alive if not settled.fleet.nodes[node.index].is_alive]
+        pods = [pod for node in leaving for pod in node.movable] + self._pending
+        for node in leaving:
+            scenario.fleet.close(node)
+        scenario.fleet.commit()
+        return Packing(scenario, placements, self._stuck + provision(scenario, pods, log=placements.extend))
+
     def _ceilings(self, scenario: Scenario, pods: Sequence[Pod]) -> list[float]:
         """First fit is quick on a few pods, so it is tried with several largest sizes."""
         prices = np.unique(scenario.supply.facts.prices[scenario.supply.rows])
@@ -94,6 +109,8 @@ class Repacker:
     def candidates(self, bound: float) -> Iterator[Packing]:
         yield self._as_it_is
         yield self.by_prices()
+        if len(self._own_rows) and len(self._pods) <= _MANY_PODS:
+            yield self.thinned()
         # Replicas that must be apart need many nodes, so none should be very large.
         lens = self._start.fleet.lens
         apart = Counter(

@@ -1,7 +1,7 @@
 """The shape of each pool: which resource fills its nodes, and whether the machines suit that."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from trimtab.model.quantity import CPU, GI, MEMORY, PODS
 from trimtab.nodes.pools import Pool
 from trimtab.nodes.widening import Build
 from trimtab.nodes.world import World
+from trimtab.pricing.catalog import InstanceType
 from trimtab.scheduling.fleet import Node
 
 _LOPSIDED = 1.3
@@ -45,9 +46,12 @@ def pool_shapes(world: World, mean_use: Mapping[Ref, tuple[float, float]]) -> It
         }
         binds = max(shares, key=lambda axis: shares[axis].requested, default=CPU)
         cpu, memory = world.facts.capacity[rows].sum(axis=0).tolist()
-        diagnosis, is_mendable = _diagnosis(world, pool, shares, binds, memory / GI / (cpu / 1000 or 1))
+        gib_per_core = memory / GI / (cpu / 1000 or 1)
+        diagnosis, is_mendable = _diagnosis(world, pool, shares, binds, gib_per_core)
         hourly = round(float(np.nansum(world.facts.prices[rows])), 6)
         wider = list(world.wider[pool, fitting[pool]]) if is_mendable and pool in fitting else None
+        if wider and not _has_better_shape(world.offerings.types(pool, wider), binds, gib_per_core):
+            wider = None
         yield PoolShape(pool.name, len(nodes), hourly, shares, binds, diagnosis, wider)
 
 
@@ -60,9 +64,13 @@ def _diagnosis(world: World, pool: Pool, shares: dict[str, Share], binds: str, g
     if binds in (CPU, MEMORY) and fullest < _LOPSIDED * shares[MEMORY if binds == CPU else CPU].requested:
         return f"{'mostly empty' if fullest < _MOSTLY_EMPTY else 'balanced'} on {machines} nodes", False
     diagnosis = f"{word}-bound on {machines} nodes"
-    ratios = [kind.memory_mib / 1024 / kind.vcpu for kind in world.allowed_types[pool] if not kind.gpus]
     if binds not in (CPU, MEMORY) or build is (Build.MEMORY if binds == MEMORY else Build.COMPUTE):
         return diagnosis, False
-    if any(ratio > gib_per_core * 1.5 if binds == MEMORY else ratio < gib_per_core / 1.5 for ratio in ratios):
+    if _has_better_shape(world.allowed_types[pool], binds, gib_per_core):
         return f"{diagnosis}, though it already allows better-shaped types", False
     return diagnosis, True
+
+
+def _has_better_shape(types: Iterable[InstanceType], binds: str, gib_per_core: float) -> bool:
+    ratios = (kind.memory_mib / 1024 / kind.vcpu for kind in types if not kind.gpus)
+    return any(ratio > gib_per_core * 1.5 if binds == MEMORY else ratio < gib_per_core / 1.5 for ratio in ratios)

@@ -87,7 +87,7 @@ def shared_mask(views: Sequence[View]) -> Mask:
 def _replace(scenario: Scenario, leaving: Sequence[Node], waiting: Waiting, spot_to_spot: bool) -> Outcome:
     fleet, supply, facts = scenario.fleet, scenario.supply, scenario.supply.facts
     old_rows = [node.row for node in leaving]
-    price = float(facts.prices[old_rows].sum()) - _A_HUNDREDTH_OF_A_CENT
+    price = float(facts.prices[old_rows] @ ~facts.is_reserved[old_rows]) - _A_HUNDREDTH_OF_A_CENT
     if np.isnan(price):
         return Outcome("unpriced", waiting=waiting)
     need, mask = total_need([pod for pod, _ in waiting]), shared_mask([view for _, view in waiting])
@@ -99,7 +99,7 @@ def _replace(scenario: Scenario, leaving: Sequence[Node], waiting: Waiting, spot
     cheaper = rows[
         facts.prices[rows] < (min(price, _cheapest_kept_type(scenario, old_rows, rows)) if len(leaving) > 1 else price)
     ]
-    if not len(cheaper):
+    if not len(cheaper) or not _meets_min_values(scenario, cheaper):
         return Outcome("no-cheaper-type", waiting=waiting)
     if is_spot.any() and facts.is_spot[old_rows].all():
         types = len(np.unique(facts.types[cheaper]))
@@ -112,6 +112,13 @@ def _replace(scenario: Scenario, leaving: Sequence[Node], waiting: Waiting, spot
             return Outcome("replace", node, waiting)
         fleet.roll_back(mark)
     return Outcome("no-single-node", waiting=waiting)
+
+
+def _meets_min_values(scenario: Scenario, rows: Rows) -> bool:
+    """A pool's `minValues` must still be met by the cheaper types alone."""
+    pool, hosts = scenario.supply.facts.pools[rows[0]], scenario.fleet.model.hosts
+    wanted = [(each.key, each.min_values) for each in (pool.requirements if pool else ()) if each.min_values]
+    return all(len(np.unique(hosts.column(key).codes[rows])) >= least for key, least in wanted)
 
 
 def _cheapest_kept_type(scenario: Scenario, old_rows: list[int], rows: Rows) -> float:

@@ -22,6 +22,7 @@ class RowFacts(NamedTuple):
     prices: NDArray[np.float64]
     """NaN where unknown."""
     is_spot: Mask
+    is_reserved: Mask
     capacity: NDArray[np.int64]
     """Millicores and bytes, which a pool's limits count."""
     place: NDArray[np.int64]

@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 from trimtab.model.findings import Ref
 from trimtab.model.node_results import Move, NodeVerdict, Reason, Verdict
 from trimtab.model.sizes import Amount
-from trimtab.nodes.consolidation import is_balanced, is_risky
+from trimtab.nodes.consolidation import is_balanced, is_no_saving
 from trimtab.nodes.obstacles import pod_obstacle, why_it_stays
 from trimtab.nodes.simulation import Outcome, simulate
 from trimtab.nodes.world import World
@@ -31,7 +31,9 @@ def verdict_of(world: World, node: Node, overflows: Callable[[Node], bool], with
         verdict = "replace" if outcome.new else "delete"
     price, saving = world.price(node), None
     if price is not None:
-        is_counted = verdict in ("delete", "replace") and not is_risky(node) and "memory-overflow" not in codes
+        is_counted = (
+            verdict in ("delete", "replace") and not is_no_saving(world, node) and "memory-overflow" not in codes
+        )
         saving = round(price - ((outcome.new and world.price(outcome.new)) or 0), 6) if is_counted else 0
     moves = _moves(world, node, outcome) if with_moves else []
     replacement = world.offer(outcome.new) if outcome.new else None
@@ -77,8 +79,9 @@ def _moves(world: World, node: Node, outcome: Outcome) -> list[Move]:
     moves = []
     for pod, destination in world.now.fleet.placed_since():
         is_stranded = pod.traits.named_node or any(each.is_ignored_by_karpenter for each in pod.traits.constraints)
+        obstacle = "it can run only on this node" if is_stranded else pod.traits.is_bare and "nothing recreates it"
         name = "new" if destination is outcome.new else destination.name
-        moves.append(Move(pod.name, None, "it can run only on this node") if is_stranded else Move(pod.name, name))
+        moves.append(Move(pod.name, None, obstacle) if obstacle else Move(pod.name, name))
     if outcome.result == "unmodelled":
         moves += (Move(pod.name, None, pod.traits.unmodelled) for pod in node.movable if pod.traits.unmodelled)
     elif not outcome.goes:

@@ -47,7 +47,10 @@ class Widener:
             return None
         kept = [self._extended(each, builds) for each in own if not _pins(each)]
         if any(each.operator == "In" and each.key in _NAMING for each in own):
-            kept.append(self._naming(builds))
+            naming = self._naming(builds)
+            fewest = {each.key: each.min_values for each in own if _pins(each) and each.min_values}
+            kept.append(Requirement(naming.key, "In", naming.values, fewest.pop(naming.key, None)))
+            kept += (Requirement(key, "Exists", (), least) for key, least in fewest.items())
         if SPOT in self._extras and all(each.key != CAPACITY_TYPE for each in kept):
             kept.append(Requirement(CAPACITY_TYPE, "In", (ON_DEMAND, SPOT)))
         return None if set(kept) == set(own) else tuple(kept)
@@ -84,16 +87,17 @@ class Widener:
             return kind.arch in architectures and bool(kind.on_demand) and (is_sibling or is_burstable)
 
         types = [*self._allowed, *filter(is_wanted, self._catalog.types.values())]
+        # What the table lacks stays allowed, or its nodes would drift away.
+        named = (name for each in pool.requirements if each.key in _NAMING and _pins(each) for name in each.values)
+        known = {name for kind in self._catalog.types.values() for name in (kind.name, kind.family)}
+        unknown = [name for name in named if name not in known]
         if is_aws and not pool.is_what_if:
-            key = (AUTO_MODE if pool.is_auto_mode else SELF_MANAGED) + "family"
-            return Requirement(key, "In", tuple(sorted({kind.family for kind in types})))
-        return Requirement(
-            INSTANCE_TYPE,
-            "In",
-            tuple(
-                kind.name for kind in sorted({each.name: each for each in types}.values(), key=lambda kind: kind.vcpu)
-            ),
-        )
+            families = {kind.family for kind in types} | {name.partition(".")[0] for name in unknown}
+            return Requirement(
+                (AUTO_MODE if pool.is_auto_mode else SELF_MANAGED) + "family", "In", tuple(sorted(families))
+            )
+        names = dict.fromkeys(kind.name for kind in sorted(types, key=lambda kind: kind.vcpu))
+        return Requirement(INSTANCE_TYPE, "In", (*names, *unknown))
 
 
 def _pins(requirement: Requirement) -> bool:

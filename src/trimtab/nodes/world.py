@@ -21,7 +21,7 @@ from trimtab.nodes.offerings import Offerings, host_of
 from trimtab.nodes.pools import Pool, find_pools
 from trimtab.nodes.supply import RowFacts, Rows, Supply
 from trimtab.nodes.widening import EVERY_BUILD, WIDENINGS, Build, Builds, Widener
-from trimtab.pricing.labels import SPOT, capacity_type, label
+from trimtab.pricing.labels import RESERVED, SPOT, capacity_type, label
 from trimtab.pricing.rates import Rates
 from trimtab.scheduling.fleet import Fleet, Lens, Node
 from trimtab.scheduling.hosts import Host
@@ -49,6 +49,7 @@ class Scenario:
     spares: Mapping[Ref, Pod]
     reshaped: Reshaped
     unplaced: tuple[Pod, ...] = ()
+    not_resized: frozenset[Ref] = frozenset()
 
     @property
     def usual_dearest(self) -> float:
@@ -65,6 +66,14 @@ class Scenario:
         """Of the nodes that have a price."""
         return float(np.nansum(self.supply.facts.prices[self.fleet.alive_rows()]))
 
+    @property
+    def hourly_with_unplaced(self) -> float:
+        """Pods that have no room are charged as the others are, so that losing them saves nothing."""
+        if not self.unplaced:
+            return self.hourly
+        placed = np.sum([(1, 1), *(pod.need[:2] for node in self.fleet.alive for pod in node.pods)], axis=0)
+        return self.hourly * (1 + float((np.sum([pod.need[:2] for pod in self.unplaced], axis=0) / placed).max()))
+
 
 class World:
     def __init__(self, snapshot: Snapshot, rates: Rates, settings: Settings) -> None:
@@ -75,7 +84,7 @@ class World:
         self._hosts = [host_of(node) for node in nodes]
         self._pool_of_row = [pool_of.get(host.name) for host in self._hosts]
         self._live_types = {label(host.labels, INSTANCE_TYPE) for host in self._hosts}
-        offerings = Offerings(rates.catalog, nodes)
+        self.offerings = offerings = Offerings(rates.catalog, nodes)
         self.allowed_types = {pool: offerings.types(pool, pool.requirements) for pool in self.pools}
         self.wider: dict[tuple[Pool, Builds], tuple[Requirement, ...]] = {}
         for pool, builds in product(self.pools, WIDENINGS):
@@ -150,10 +159,12 @@ class World:
         types, names = [label(host.labels, INSTANCE_TYPE) or "" for host in self._hosts], dict[str, int]()
         keys = {ZONE} | {domains.key for domains in self.model.topology.all_domains if not domains.is_per_node}
         codes = np.array([self.model.hosts.column(key).codes for key in sorted(keys)]).T
+        capacities = np.array([capacity_type(host.labels) for host in self._hosts], str)
         return RowFacts(
             self._pool_of_row,
             np.array([self.rates.hourly(host.labels) for host in self._hosts], float),
-            np.array([capacity_type(host.labels) == SPOT for host in self._hosts], bool),
+            capacities == SPOT,
+            capacities == RESERVED,
             np.array(list(map(capacity, self._hosts)), np.int64).reshape(-1, 2),
             np.unique(codes, axis=0, return_inverse=True)[1].reshape(-1),
             np.array([names.setdefault(name, len(names)) for name in types], np.int32),

@@ -12,10 +12,23 @@ from trimtab.scheduling.pods import Need, Pod
 
 
 def resized(world: World, before: Scenario, new_need: Callable[[Pod], Need]) -> Scenario:
+    """A workload for whose new size there is no room keeps its size: to lose its pods would look like a saving."""
+    unchanged: frozenset[Ref] = frozenset()
+    while True:
+        after = _resized(world, before, new_need, unchanged)
+        lost = {pod.traits.owner for pod in after.unplaced[len(before.unplaced) :]}
+        if not lost:
+            return replace(after, not_resized=before.not_resized | unchanged)
+        if lost <= unchanged:  # Others have pushed them out.
+            return replace(before.copy(), not_resized=before.not_resized | unchanged)
+        unchanged |= lost
+
+
+def _resized(world: World, before: Scenario, new_need: Callable[[Pod], Need], unchanged: frozenset[Ref]) -> Scenario:
     """A pod that no longer fits its node is placed anew, which may launch one."""
 
     def changed(pod: Pod) -> Pod:
-        need = new_need(pod)
+        need = pod.need if pod.traits.owner in unchanged else new_need(pod)
         return pod if need == pod.need else Pod(pod.name, pod.traits, need, pod.holds)
 
     fleet = before.fleet.copy()
@@ -35,9 +48,7 @@ def resized(world: World, before: Scenario, new_need: Callable[[Pod], Need]) -> 
 
 def _make_room(node: Node, floor: list[int]) -> list[Pod]:
     free, evicted = list(node.free), []
-    movable = [
-        pod for pod in node.movable if not (pod.traits.unmodelled or pod.traits.local_storage or pod.traits.named_node)
-    ]
+    movable = [pod for pod in node.movable if not (pod.traits.unmodelled or pod.traits.is_hurt_by_eviction)]
     while movable and (short := [axis for axis, least in enumerate(floor) if free[axis] < least]):
         axis = short[0]
         enough = [pod for pod in movable if pod.need[axis] >= floor[axis] - free[axis]]

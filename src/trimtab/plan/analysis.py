@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from trimtab.model import machines
+from trimtab.model import machines, pods
 from trimtab.model.errors import InputError
 from trimtab.model.findings import Finding, Ref, Severity
 from trimtab.model.node_results import HOURS_IN_A_MONTH, Condition, NodeVerdict, Plan, PoolShape, Prices, Reason, Repack
@@ -12,6 +12,7 @@ from trimtab.model.snapshot import Snapshot
 from trimtab.model.words import counted, listed
 from trimtab.nodes.checklist import checklist, workload_reasons
 from trimtab.nodes.fixes import LoneFixes
+from trimtab.nodes.provisioning import provision
 from trimtab.nodes.repack import repack
 from trimtab.nodes.shape import pool_shapes
 from trimtab.nodes.verdicts import verdict_of
@@ -21,6 +22,7 @@ from trimtab.plan.planner import Planner
 from trimtab.pricing.rates import Rates
 from trimtab.sizing.workload import Sized
 
+_NODES = Ref("Kind", None, "Node")
 _EFFECTS = {
     "blocks": "It blocks",
     "floor": "It sets a floor under",
@@ -45,7 +47,8 @@ class Analyst:
         self._world = World(snapshot, rates, settings)
         self._footprints = footprints
         self._overflows = Replay(footprints, self._world.model.allocatable[:, 1].tolist()).overflows
-        self._can_judge = bool(snapshot.cluster.all(machines.Node)) and snapshot.cluster.sees("Pod")
+        cluster = snapshot.cluster  # Files with nodes and no pods are not an empty cluster.
+        self._can_judge = all((cluster.all(machines.Node), cluster.all(pods.Pod), cluster.sees("Pod")))
 
     def for_scan(self, sized: Sequence[Sized]) -> NodeAnalysis:
         analysis, planner = self._judged(None, with_moves=False)
@@ -80,19 +83,19 @@ class Analyst:
             note = Finding(
                 "nodes-not-judged",
                 Severity.INFO,
-                Ref("Kind", None, "Node"),
+                _NODES,
                 message,
-                "Leave out -n, or grant `list` on all pods.",
+                "Leave out -n, grant `list` on all pods, or add them to the files.",
             )
             return NodeAnalysis([note] if world.now.fleet.nodes else []), None
+        shapes = list(pool_shapes(world, {ref: each.mean_use for ref, each in self._footprints.of.items()}))
+        nodes, notes = list(world.now.fleet.nodes), list(self._launch_for_pending())
         verdicts = [
-            verdict_of(world, node, self._overflows, with_moves and only in (None, node.name))
-            for node in list(world.now.fleet.nodes)
+            verdict_of(world, node, self._overflows, with_moves and only in (None, node.name)) for node in nodes
         ]
         planner = Planner(world, self._footprints, self._overflows)
         verdicts = LoneFixes(world, planner.settled, self._overflows).priced(verdicts, only)
-        shapes = list(pool_shapes(world, {ref: each.mean_use for ref, each in self._footprints.of.items()}))
-        return NodeAnalysis(list(self._notes(verdicts)), self._prices(), verdicts, shapes), planner
+        return NodeAnalysis([*notes, *_unpriced(verdicts)], self._prices(), verdicts, shapes), planner
 
     def _prices(self) -> Prices:
         world = self._world
@@ -101,26 +104,27 @@ class Analyst:
             + [pool.labels for pool in world.pools]
         )
 
-    def _notes(self, verdicts: Sequence[NodeVerdict]) -> Iterator[Finding]:
-        nodes = Ref("Kind", None, "Node")
-        if unpriced := [each for each in verdicts if each.hourly is None]:
-            types = listed(
-                dict.fromkeys(f"{each.instance_type or 'no type'} ({each.capacity_type})" for each in unpriced), 3
-            )
-            message = f"No price is known for {counted(len(unpriced), 'node')}, of {types}. No total includes them."
-            yield Finding("unpriced", Severity.WARNING, nodes, message, "Give their prices with --prices FILE.")
-        if pending := self._world.pending:
-            owners = listed(dict.fromkeys(str(pod.traits.owner) for pod in pending), 3)
-            message = (
-                f"No node has a place for {counted(len(pending), 'pod')}, of {owners}. Only --repack includes them."
-            )
-            yield Finding(
-                "pods-pending",
-                Severity.WARNING,
-                nodes,
-                message,
-                "Check their requests and constraints, and the pools' limits.",
-            )
+    def _launch_for_pending(self) -> Iterator[Finding]:
+        """Karpenter launches nodes for them before it removes any."""
+        world, pending, before = self._world, self._world.pending, self._world.now.hourly
+        if not pending:
+            return
+        left = provision(world.now, [pod for pod in pending if not pod.traits.unmodelled], world.now.usual_dearest)
+        world.pending = left + [pod for pod in pending if pod.traits.unmodelled]
+        owners = listed(dict.fromkeys(str(pod.traits.owner) for pod in pending), 3)
+        message = f"No node has a place for {counted(len(pending), 'pod')}, of {owners}."
+        if monthly := (world.now.hourly - before) * HOURS_IN_A_MONTH:
+            message += f" Verdicts and costs include new nodes for them, at ${monthly:,.0f} a month."
+        message += f" No pool can take {len(world.pending)} of them." * bool(world.pending)
+        fix = "If they stay pending, check their requests and constraints, and the pools' limits."
+        yield Finding("pods-pending", Severity.WARNING, _NODES, message, fix)
+
+
+def _unpriced(verdicts: Sequence[NodeVerdict]) -> Iterator[Finding]:
+    if unpriced := [each for each in verdicts if each.hourly is None]:
+        types = dict.fromkeys(f"{each.instance_type or 'no type'} ({each.capacity_type})" for each in unpriced)
+        message = f"No price is known for {counted(len(unpriced), 'node')}, of {listed(types, 3)}. No total has them."
+        yield Finding("unpriced", Severity.WARNING, _NODES, message, "Give their prices with --prices FILE.")
 
 
 def _reason_findings(verdicts: Sequence[NodeVerdict], of_workloads: dict[Ref, list[Reason]]) -> Iterator[Finding]:

@@ -103,6 +103,7 @@ class Planner:
             len(peak.fleet.alive),
             dict(Counter(world.offer(node).instance_type or "unknown" for node in peak.fleet.alive).most_common()),
             round(billed(priced.hourly) - billed(priced.hourly - further), 6),
+            sum(each.hourly is None for each in verdicts),
         )
 
     def _one_more_node(self, state: Scenario) -> float:
@@ -150,7 +151,7 @@ class Planner:
                 else None
             )
 
-        yield resize("raise", "Raise the requests of {} that need more", max, 0, 1)
+        yield resize("raise", "Raise the requests of {}", max, 0, 1)
         if self._is_large:
             yield resize("cut", "Cut the requests of {}", min, 0, 1)
         else:
@@ -201,17 +202,22 @@ class Planner:
 
         def widen(state: Scenario, is_full: bool) -> Scenario:
             reshaped = dict.fromkeys(pools, EVERY_BUILD) if is_full else world.fitting_builds(state.fleet)
-            return replace(world.scenario(state.fleet.copy(), state.spares, reshaped), unplaced=state.unplaced)
+            wider = world.scenario(state.fleet.copy(), state.spares, reshaped)
+            return replace(wider, unplaced=state.unplaced, not_resized=state.not_resized)
 
         for is_full in ((True,) if self._is_large else (False, True)) if pools else ():
             yield _Action("reshape", "", partial(widen, is_full=is_full))
 
     def _step(self, action: _Action, state: Scenario, saving: float, nodes: float) -> PlanStep:
         if action.kind != "reshape":
-            return PlanStep(action.kind, action.title, round(saving, 6), round(nodes, 1))
+            but = f", but for {len(state.not_resized)} with no room" * (
+                action.kind == "raise" and bool(state.not_resized)
+            )
+            return PlanStep(action.kind, action.title + but, round(saving, 6), round(nodes, 1))
         builds = listed(build.value for build in Build if any(build in own for own in state.reshaped.values()))
         builds = "other" if "," in builds else builds
-        title = f"Allow {builds} types in {listed((pool.name for pool in state.reshaped), 3)}"
+        pools = listed((f'"{pool.name}"' for pool in state.reshaped), 3)
+        title = f"Allow {builds} types in {pools}"
         requirements = {pool.name: list(self._world.wider[pool, own]) for pool, own in state.reshaped.items()}
         return PlanStep(action.kind, title, round(saving, 6), round(nodes, 1), requirements)
 
@@ -233,18 +239,20 @@ class Planner:
         quietest, *others = self._levels.usual
         states = [(quietest.share, state), *((level.share, self._at(state, level.replicas)) for level in others)]
         return _Priced(
-            sum(share * each.hourly for share, each in states),
+            sum(share * each.hourly_with_unplaced for share, each in states),
             sum(share * len(each.fleet.alive) for share, each in states),
         )
 
     def _caveats(self, peak: Scenario, steps: Sequence[PlanStep]) -> Iterator[Finding]:
         plan = Ref("Plan", None, "scan")
-        if peak.unplaced:
-            owners = listed(dict.fromkeys(str(pod.traits.owner) for pod in peak.unplaced), 3)
-            message = f"At the new sizes or the peak, no pool can launch a node for {owners}. The plan lacks that cost."
-            yield Finding(
-                "plan-lacks-room", Severity.WARNING, plan, message, "Raise the pool's limits, or allow larger types."
-            )
+        for owners, text in (
+            (peak.not_resized, "at the recommended size, so the plan keeps the present one"),
+            ({pod.traits.owner for pod in peak.unplaced}, "at the peak. They are priced as other pods are"),
+        ):
+            if owners:
+                message = f"No pool has room for the pods of {listed(sorted(map(str, owners)), 3)} {text}."
+                fix = "Raise the pool's limits, or allow larger types."
+                yield Finding("plan-lacks-room", Severity.WARNING, plan, message, fix)
         if self._refused_for_memory:
             message = "Some moves are not counted: by the pods' history, they would have run a node out of memory."
             yield Finding(

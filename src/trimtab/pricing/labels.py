@@ -13,7 +13,7 @@ CAPACITY_TYPE = "karpenter.sh/capacity-type"
 NODE_POOL = "karpenter.sh/nodepool"
 COMPUTE_TYPE = "eks.amazonaws.com/compute-type"
 
-ON_DEMAND, SPOT = "on-demand", "spot"
+ON_DEMAND, SPOT, RESERVED = "on-demand", "spot", "reserved"
 SELF_MANAGED, AUTO_MODE, AZURE_SKU = (
     "karpenter.k8s.aws/instance-",
     "eks.amazonaws.com/instance-",

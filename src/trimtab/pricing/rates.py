@@ -7,7 +7,7 @@ from trimtab.model.machines import INSTANCE_TYPE
 from trimtab.model.node_results import Prices
 from trimtab.model.words import listed
 from trimtab.pricing.catalog import AWS, Catalog
-from trimtab.pricing.labels import COMPUTE_TYPE, SPOT, capacity_type, label
+from trimtab.pricing.labels import COMPUTE_TYPE, OS, SPOT, capacity_type, label
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Rates:
     def hourly(self, labels: Mapping[str, str]) -> float | None:
         """None for an unknown type, which is never taken as free."""
         name, is_spot = label(labels, INSTANCE_TYPE) or "", capacity_type(labels) == SPOT
-        kind = self.catalog.types.get(name)
+        kind = self.catalog.types.get(name) if label(labels, OS) != "windows" else None  # The table lacks licences.
         on_demand = kind.on_demand if kind else None
         price = self.own.get((name, is_spot))
         if price is None and kind:

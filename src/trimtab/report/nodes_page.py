@@ -44,11 +44,15 @@ def _types(counts: dict[str, int]) -> str:
     return listed((f"{count} {name}" for name, count in counts.items()), 4)
 
 
+def _besides(unpriced: int) -> str:
+    return f", besides {counted(unpriced, 'unpriced node')}" if unpriced else ""
+
+
 def plan_parts(plan: Plan, prices: Prices) -> Iterator[Part]:
     basis = "averaged over the history's replica counts" if plan.basis == "history" else "at this moment"
     yield Heading(
         f"Nodes cost {monthly(plan.current_hourly)} a month, "
-        f"and {monthly(plan.planned_hourly)} after this plan ({basis})"
+        f"and {monthly(plan.planned_hourly)} after this plan ({basis}){_besides(plan.unpriced_nodes)}"
     )
     rows = [
         Row(
@@ -69,7 +73,7 @@ def plan_parts(plan: Plan, prices: Prices) -> Iterator[Part]:
     if any(step.saving_hourly < 0 for step in plan.steps):
         text += " Giving starved workloads what they need costs money."
     if round(plan.further_hourly * HOURS_IN_A_MONTH):
-        text += f" A perfect repack would save {monthly(plan.further_hourly)} more, but Karpenter will not find it."
+        text += f" Packing all pods anew would save {monthly(plan.further_hourly)} more, which Karpenter will not do."
     yield Paragraph(text)
     yield prices_sentence(prices)
 
@@ -167,8 +171,7 @@ def _checklist(report: Report) -> Iterator[Part]:
     failing = [each for each in checked if not all(condition.passes for condition in each.checklist or ())]
     if checked:
         yield Heading(
-            f"{len(checked) - len(failing)} of {counted(len(checked), 'workload')} "
-            "meet all five conditions for consolidation"
+            f"Workloads that meet all five consolidation conditions: {len(checked) - len(failing)} of {len(checked)}"
         )
     if failing:
         rows = [Row([f"{each.namespace}/{each.name}", *map(cell, each.checklist or ())]) for each in failing]
@@ -177,7 +180,8 @@ def _checklist(report: Report) -> Iterator[Part]:
 
 def _repack(repack: Repack) -> Iterator[Part]:
     gap = f", and this is {repack.hourly / repack.lower_bound_hourly - 1:.1%} more" if repack.lower_bound_hourly else ""
-    yield Heading(f"The cheapest fleet found costs {monthly(repack.hourly)} a month")
+    unpriced = _besides(sum(node.hourly is None for node in repack.nodes))
+    yield Heading(f"The cheapest fleet found costs {monthly(repack.hourly)} a month{unpriced}")
     groups = Counter(
         (
             node.node_pool or NOTHING,
@@ -261,7 +265,19 @@ def _reason(reason: Reason) -> Item:
 
 
 def nodes_sheet(report: Report) -> Sheet:
-    fields = ("name", "node_pool", "instance_type", "zone", "capacity_type", "hourly", "verdict", "saving_hourly")
+    """The repacked fleet if there is one, or else the verdicts, or else the checklist."""
+    common = ("name", "node_pool", "instance_type", "zone", "capacity_type", "hourly")
+    if report.repack:
+        planned = ([*(getattr(node, name) for name in common), " ".join(node.pods)] for node in report.repack.nodes)
+        return Sheet([*common, "pods"], planned)
+    if report.nodes is None:
+        checks = (
+            [each.namespace, each.kind, each.name, condition.name, "passes" if condition.passes else "fails"]
+            for each in report.workloads
+            for condition in each.checklist or ()
+        )
+        return Sheet(["namespace", "kind", "name", "condition", "result"], checks)
+    fields = (*common, "verdict", "saving_hourly")
     rows = (
         [
             *(getattr(node, name) for name in fields),
@@ -292,7 +308,7 @@ def prices_page(report: Report) -> Iterator[Part]:
         [Column("Type"), Column("Arch"), *numbers], [Row(_price_cells(kind)) for kind in report.instance_types or ()]
     )
     yield Paragraph(
-        "CPU, memory and pods are estimates of allocatable, which live nodes override. Auto Mode's fee is extra.",
+        "CPU, memory and pods are estimates of allocatable, which live nodes override.",
         "quiet",
     )
     if report.prices:

@@ -19,7 +19,7 @@ from trimtab.model.workloads import Workload
 from trimtab.scheduling.constraints import Compiler, required_node_terms
 from trimtab.scheduling.hosts import Host, Hosts, Mask
 from trimtab.scheduling.pods import Need, Pod, Traits
-from trimtab.scheduling.storage import class_tie, ties
+from trimtab.scheduling.storage import Attachments, class_tie, ties
 from trimtab.scheduling.topology import Topology
 
 MOST_MODELLED_REPLICAS = 200_000
@@ -45,10 +45,13 @@ class Model:
         others = {
             name for each in workloads for shape in each.shapes for name, amount in shape.requests.items() if amount
         }
-        self.axes = (CPU, MEMORY, PODS, *sorted(others - {CPU, MEMORY, PODS}))
+        self._attachments = Attachments(cluster, workloads)
+        self.axes = (CPU, MEMORY, PODS, *sorted((others | self._attachments.axes) - {CPU, MEMORY, PODS}))
         self.allocatable = np.array(
             [[host.allocatable.get(axis, 0) for axis in self.axes] for host in rows], np.int64
         ).reshape(-1, len(self.axes))
+        for axis in self._attachments.axes:
+            self.allocatable[:, self.axes.index(axis)] = self._attachments.limits(axis, [host.name for host in rows])
         self._cluster, self._compiler = cluster, Compiler(cluster, self.hosts, self.topology)
         self._zones = {host.name: host.labels.get(ZONE) for host in rows if host.name}
         self._traits: dict[object, Traits] = {}
@@ -65,6 +68,8 @@ class Model:
         usual = self.need(workload.shapes[0].requests) if len(workload.shapes) == 1 else None
         for pod in workload.active_pods:
             need = usual or self.need(pod_requests(pod.spec, pod.status))
+            if self._attachments.axes and (volumes := self._attachments.requests(workload.namespace, pod.spec)):
+                need = self.need({**pod_requests(pod.spec, pod.status), **volumes})
             traits = self._traits_of(workload, pod.metadata, pod.spec, self._zones.get(pod.spec.node_name))
             yield Resident(Pod(str(pod.ref), traits, need), workload, pod)
         if not workload.pods and workload.ref.kind not in ("DaemonSet", "CronJob"):
@@ -74,14 +79,11 @@ class Model:
 
     def _spare(self, workload: Workload) -> Pod:
         spec, meta = workload.shapes[0].spec, workload.pod_metadata
+        requests = {**workload.shapes[0].requests, **self._attachments.requests(workload.namespace, spec)}
         if workload.pods:  # A running pod's own claims, and a daemon's own node, are not the next pod's.
             volumes = workload.template.volumes if workload.template else spec.volumes
             spec = replace(_unpinned(spec) if workload.ref.kind == "DaemonSet" else spec, volumes=volumes)
-        return Pod(
-            str(workload.ref),
-            self._traits_of(workload, meta, spec, None, is_spare=True),
-            self.need(workload.shapes[0].requests),
-        )
+        return Pod(str(workload.ref), self._traits_of(workload, meta, spec, None, is_spare=True), self.need(requests))
 
     def _traits_of(
         self, workload: Workload, meta: Metadata, spec: objects.PodSpec, zone: str | None, is_spare: bool = False
@@ -94,6 +96,7 @@ class Model:
                 class_tie(self._cluster, f'claim "{each.metadata.name}"', each.spec.storage_class_name)
                 for each in claims
             )
+        shares_a_disk = bool(volumes) and self._attachments.shares_a_disk(workload.namespace, spec)
         if follows_node:
             spec = _unpinned(spec)
         labels = {key: value for key, value in meta.labels.items() if key not in _DIFFER_BY_REPLICA}
@@ -107,6 +110,7 @@ class Model:
         )
         key = (
             ref,
+            shares_a_disk,
             msgspec.msgpack.encode(
                 (
                     labels,
@@ -126,6 +130,8 @@ class Model:
                 self._cluster.sees(kind) for kind in ("PersistentVolumeClaim", "PersistentVolume")
             ):
                 traits.unmodelled = traits.unmodelled or "its volumes could not be listed"
+            if shares_a_disk:
+                traits.unmodelled = "it shares a ReadWriteOnce volume with another pod"
             traits.local_storage = next((tie.volume for tie in volumes if tie.is_local), None)
             traits.named_node = (workload.written.node_name or None) if workload.written and ref.kind != "Pod" else None
             self._compiler.compile(traits, spec, volumes)

@@ -60,6 +60,15 @@ class Traits:
     local_storage: str | None = None
     named_node: str | None = None
 
+    @property
+    def is_bare(self) -> bool:
+        return self.owner.kind == "Pod"
+
+    @property
+    def is_hurt_by_eviction(self) -> bool:
+        """It would lose its data, or not run again."""
+        return bool(self.local_storage or self.named_node) or self.is_bare
+
 
 @dataclass(slots=True, eq=False)
 class Pod:

@@ -1,6 +1,7 @@
 """Where a pod's volumes let it run."""
 
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from trimtab.model.cluster import Cluster
@@ -9,7 +10,10 @@ from trimtab.model.machines import ZONE
 from trimtab.model.placement import NodeSelectorTerm
 from trimtab.model.pods import PodSpec
 from trimtab.model.selectors import Requirement
-from trimtab.model.volumes import PersistentVolume, PersistentVolumeClaim, StorageClass
+from trimtab.model.volumes import CsiNode, PersistentVolume, PersistentVolumeClaim, StorageClass
+from trimtab.model.workloads import Workload
+
+_UNLIMITED = 1000
 
 
 class Tie(NamedTuple):
@@ -62,3 +66,42 @@ def class_tie(cluster: Cluster, title: str, class_name: str) -> Tie:
         for allowed in storage.allowed_topologies
     )
     return Tie(title, tuple(terms), storage.is_local)
+
+
+class Attachments:
+    """The volumes that a node must attach for a pod. Each driver that limits them is one more resource."""
+
+    def __init__(self, cluster: Cluster, workloads: Sequence[Workload]) -> None:
+        self._cluster = cluster
+        self._limits: dict[str, dict[str, int]] = defaultdict(dict)
+        for node in cluster.all(CsiNode):
+            for driver in node.spec.drivers:
+                if driver.allocatable.count:
+                    self._limits[f"{driver.name} volumes"][node.metadata.name] = driver.allocatable.count
+        pods = [(each.namespace, pod.spec) for each in workloads for pod in each.active_pods if pod.spec.volumes]
+        self._users = Counter(claim.ref for pod in pods for claim in self._claims(*pod))
+        self.axes = {axis for pod in pods for axis in self.requests(*pod)}
+
+    def requests(self, namespace: str, spec: PodSpec) -> dict[str, int]:
+        """In thousandths, as other requests are."""
+        names = (claim.spec.volume_name for claim in self._claims(namespace, spec))
+        volumes = (self._cluster.get(Ref("PersistentVolume", None, name)) for name in names)
+        counts = Counter(f"{each.spec.csi.driver} volumes" for each in volumes if isinstance(each, PersistentVolume))
+        return {axis: count * 1000 for axis, count in counts.items() if axis in self._limits}
+
+    def limits(self, axis: str, nodes: Sequence[str]) -> list[int]:
+        """A node yet to be launched has no name, and is given the lowest limit seen."""
+        lowest = min(self._limits[axis].values())
+        return [self._limits[axis].get(name, _UNLIMITED) if name else lowest for name in nodes]
+
+    def shares_a_disk(self, namespace: str, spec: PodSpec) -> bool:
+        """Pods on different nodes could not both mount it."""
+        return any(
+            self._users[claim.ref] > 1 and claim.spec.access_modes == ("ReadWriteOnce",)
+            for claim in self._claims(namespace, spec)
+        )
+
+    def _claims(self, namespace: str, spec: PodSpec) -> list[PersistentVolumeClaim]:
+        names = {each.persistent_volume_claim.claim_name for each in spec.volumes if each.persistent_volume_claim}
+        claims = (self._cluster.get(Ref("PersistentVolumeClaim", namespace, name)) for name in names)
+        return [claim for claim in claims if isinstance(claim, PersistentVolumeClaim)]
