@@ -19,6 +19,8 @@ COMMANDS = [
     ("policy", "explain"),
     ("nodes", "--repack"),
     ("prices",),
+    ("offhours", "plan", "-n", "staging", "--uptime", "Mon-Fri 07:00-19:00 UTC"),
+    ("offhours", "audit", "-n", "staging", "--uptime", "Mon-Fri 07:00-19:00 UTC"),
 ]
 SCHEMA = ROOT / "docs" / "report.schema.json"
 

@@ -36,6 +36,10 @@ class Inputs:
     namespaces: Sequence[str] = ()
     request_timeout: float = DEFAULT_TIMEOUT
     job_labels: Sequence[str] = ()
+    default_namespace: str | None = None
+    """For manifests that name none. By default the only one of `namespaces`."""
+    with_gitops: bool = False
+    """Also read what only the off-hours audit needs from a live cluster."""
 
     policy_files: Sequence[str] = ()
     default_policy: str | None = None

@@ -6,7 +6,7 @@ from trimtab.api.history import load_with_usage
 from trimtab.api.inputs import Inputs
 from trimtab.api.prices import rates_of
 from trimtab.model.snapshot import Snapshot
-from trimtab.nodes.world import Settings
+from trimtab.nodes.world import Settings, World
 from trimtab.plan.analysis import Analyst
 from trimtab.plan.footprints import Footprints
 from trimtab.pricing.rates import Rates
@@ -14,18 +14,22 @@ from trimtab.report.assembly import base_report, with_nodes, workload_report
 from trimtab.report.document import Report
 
 
-def analyst_of(snapshot: Snapshot, inputs: Inputs, rates: Rates, footprints: Footprints) -> Analyst:
-    costs = inputs.costs
-    return Analyst(snapshot, rates, Settings(costs.spot_to_spot, costs.ignore_preferences, costs.allow), footprints)
+def world_of(snapshot: Snapshot, inputs: Inputs, rates: Rates | None = None) -> World:
+    settings = Settings(inputs.costs.spot_to_spot, inputs.costs.ignore_preferences, inputs.costs.allow)
+    return World(snapshot, rates or rates_of(snapshot.cluster, inputs), settings)
+
+
+def footprints_of(snapshot: Snapshot) -> Footprints:
+    footprints = Footprints(snapshot.workloads)
+    for namespace in dict.fromkeys(workload.namespace for workload in snapshot.workloads):
+        if snapshot.history:
+            footprints.add(namespace, snapshot.history.read(namespace))
+    return footprints
 
 
 def nodes(inputs: Inputs, name: str | None = None, repack: bool = False) -> Report:
     snapshot = load_with_usage(inputs, usage_is_optional=True)
-    rates, footprints = rates_of(snapshot.cluster, inputs), Footprints(snapshot.workloads)
-    for namespace in dict.fromkeys(workload.namespace for workload in snapshot.workloads):
-        if snapshot.history:
-            footprints.add(namespace, snapshot.history.read(namespace))
-    analysis = analyst_of(snapshot, inputs, rates, footprints).for_nodes(name, repack)
+    analysis = Analyst(world_of(snapshot, inputs), footprints_of(snapshot)).for_nodes(name, repack)
     workloads = [
         replace(workload_report(each), checklist=analysis.checklists.get(each.ref))
         for each in snapshot.workloads

@@ -32,8 +32,7 @@ class Loaded(NamedTuple):
 
 def load_objects(inputs: Inputs, cluster_is_optional: bool = False) -> Loaded:
     """With `cluster_is_optional`, no kubeconfig at all means no objects."""
-    if wrong := [name for name in inputs.namespaces if not _NAMESPACE.fullmatch(name)]:
-        raise InputError(f'"{wrong[0]}" is not a namespace name')
+    check_namespace_names(inputs.namespaces)
     if [*inputs.files, *inputs.policy_files, inputs.usage_file].count(STDIN) > 1:
         raise InputError("standard input can be read only once")
     policies = _read_policies(inputs.policy_files)
@@ -65,6 +64,11 @@ def load_objects(inputs: Inputs, cluster_is_optional: bool = False) -> Loaded:
     return Loaded(replace(snapshot, cluster=cluster, notes=[*snapshot.notes, *policies.remarks]), api)
 
 
+def check_namespace_names(names: Sequence[str]) -> None:
+    if wrong := [name for name in names if not _NAMESPACE.fullmatch(name)]:
+        raise InputError(f'"{wrong[0]}" is not a namespace name')
+
+
 def _read_policies(paths: Sequence[str]) -> Manifests:
     manifests = Manifests()
     manifests.read(paths)
@@ -90,7 +94,7 @@ def _from_cluster(inputs: Inputs) -> Loaded:
 
     access = find_access(inputs.kubeconfig, inputs.context)
     api = KubeApi(connect(access, inputs.request_timeout))
-    cluster, notes = read_cluster(api, inputs.namespaces, access.namespace)
+    cluster, notes = read_cluster(api, inputs.namespaces, access.namespace, inputs.with_gitops)
     return Loaded(Snapshot(f"context {access.context}", cluster, int(time.time()), notes=notes), api)
 
 
@@ -112,7 +116,7 @@ def _from_files(inputs: Inputs) -> Snapshot:
         base = Snapshot("", Cluster(()), int(time.time()))
     if not paths:
         return base
-    default_namespace = inputs.namespaces[0] if len(inputs.namespaces) == 1 else "default"
+    default_namespace = inputs.namespaces[0] if len(inputs.namespaces) == 1 else inputs.default_namespace or "default"
     manifests = Manifests(default_namespace, {each.ref: each for each in base.cluster.objects})
     manifests.read(paths, inputs.skip_other_files)
     if not (manifests.objects or inputs.skip_other_files or any(Path(path).is_dir() for path in paths)):

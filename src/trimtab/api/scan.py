@@ -2,13 +2,13 @@
 
 from trimtab.api.history import load_with_usage
 from trimtab.api.inputs import Inputs
-from trimtab.api.nodes import analyst_of
+from trimtab.api.nodes import world_of
 from trimtab.api.policy import policies_of
 from trimtab.api.prices import rates_of
 from trimtab.calc.calculation import calculate
 from trimtab.model.findings import Severity
 from trimtab.model.machines import Node
-from trimtab.plan.analysis import NodeAnalysis
+from trimtab.plan.analysis import Analyst, NodeAnalysis
 from trimtab.plan.footprints import Footprints
 from trimtab.report.assembly import sizing_report, with_nodes
 from trimtab.report.document import Report
@@ -22,7 +22,9 @@ def scan(inputs: Inputs) -> Report:
     has_nodes, history = bool(snapshot.cluster.all(Node)), snapshot.history
     sizes = size_cluster(snapshot, policies, footprints.watching(history) if history and has_nodes else history)
     analysis = (
-        analyst_of(snapshot, inputs, rates, footprints).for_scan(sizes.workloads) if has_nodes else NodeAnalysis()
+        Analyst(world_of(snapshot, inputs, rates), footprints).for_scan(sizes.workloads)
+        if has_nodes
+        else NodeAnalysis()
     )
     calculation = calculate(snapshot, {})
     findings += (finding for finding in calculation.findings if finding.severity is not Severity.INFO)

@@ -12,6 +12,7 @@ import click
 
 from trimtab.api.inputs import Inputs
 from trimtab.cli.nodes import nodes, prices
+from trimtab.cli.offhours import offhours
 from trimtab.cli.options import Command, reads_costs, reads_objects, reads_usage, shows_report
 from trimtab.cli.policy import policy
 from trimtab.cli.screen import Display, say, warn
@@ -60,7 +61,7 @@ def backtest(inputs: Inputs, display: Display) -> None:
     display.show(sizing.backtest(inputs))
 
 
-for command in (nodes, policy, prices):
+for command in (nodes, offhours, policy, prices):
     trimtab.add_command(command)
 
 
@@ -96,7 +97,7 @@ def snapshot(file: Path, inputs: Inputs) -> None:
     """Save the cluster and its usage, to read offline with -f."""
     from trimtab.api.sizing import save_snapshot
 
-    saved = save_snapshot(inputs, file)
+    saved = save_snapshot(replace(inputs, with_gitops=True), file)
     warn(saved.notes)
     say(f"Saved {counted(len(saved.workloads), 'workload')}{' with usage' if saved.history else ''} to {file}.")
 

@@ -33,6 +33,8 @@ class Finding(Record, frozen=True, omit_defaults=True):
     fix: str
     location: str | None = None
     """The file and line of the object, where it came from one."""
+    lost_hourly: float | None = None
+    """From the off-hours audit: the most that it costs, averaged over the week."""
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:

@@ -1,10 +1,12 @@
-"""The kinds that Trimtab reads. Secrets and ConfigMaps are not among them."""
+"""The kinds that Trimtab reads. Secrets are not among them."""
 
 from typing import NamedTuple
 
-from trimtab.model.argo import Application
+from trimtab.model.argo import Application, ApplicationSet
 from trimtab.model.autoscalers import HorizontalPodAutoscaler, ScaledObject
+from trimtab.model.config_maps import ConfigMap
 from trimtab.model.controllers import Controller
+from trimtab.model.flux import FluxObject
 from trimtab.model.machines import Node, NodeClaim, NodePool
 from trimtab.model.meta import KubeObject
 from trimtab.model.pods import Pod
@@ -25,6 +27,7 @@ class Kind(NamedTuple):
 
 
 _FROM_PODS = "only those with pods are seen, without their templates"
+_UNAUDITED = "the off-hours audit cannot check them"
 _UNSEEN_VOLUMES = "a pod with a claim is kept where it is"
 
 KINDS = {
@@ -55,7 +58,11 @@ KINDS = {
             PodDisruptionBudget,
             "no node is said to be removable",
         ),
-        Kind("Application", "argoproj.io", "applications", Application, "snapshots lack them"),
+        Kind("Application", "argoproj.io", "applications", Application, _UNAUDITED),
+        Kind("ApplicationSet", "argoproj.io", "applicationsets", ApplicationSet, _UNAUDITED),
+        Kind("Kustomization", "kustomize.toolkit.fluxcd.io", "kustomizations", FluxObject, _UNAUDITED),
+        Kind("HelmRelease", "helm.toolkit.fluxcd.io", "helmreleases", FluxObject, _UNAUDITED),
+        Kind("ConfigMap", "", "configmaps", ConfigMap, "", from_files_only=True),
         Kind("Namespace", "", "namespaces", KubeObject, "their labels are unknown", namespaced=False),
         Kind("Node", "", "nodes", Node, "there are no verdicts and no plan", namespaced=False),
         Kind("RuntimeClass", "node.k8s.io", "runtimeclasses", RuntimeClass, "templates get no overhead", False),
@@ -70,6 +77,7 @@ KINDS = {
     )
 }
 
+GITOPS_KINDS = tuple(name for name, kind in KINDS.items() if kind.without_it is _UNAUDITED)
 CONTROLLER_KINDS = tuple(name for name, kind in KINDS.items() if kind.shape is Controller)
 
 

@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Any
 
+import msgspec
 from msgspec.structs import force_setattr
 
 from trimtab.model.findings import Ref
@@ -35,10 +36,29 @@ KEPT_ANNOTATIONS = frozenset(
         "autoscaling.keda.sh/paused-replicas",
         "cluster-autoscaler.kubernetes.io/safe-to-evict",
         "controller.kubernetes.io/pod-deletion-cost",
+        "helm.toolkit.fluxcd.io/driftDetection",
         "karpenter.sh/do-not-disrupt",
+        "kustomize.toolkit.fluxcd.io/reconcile",
+        "kustomize.toolkit.fluxcd.io/ssa",
         *(f"downscaler/{key}" for key in _DOWNSCALER_KEYS),
     }
 )
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_FLUX_MANAGERS = {
+    "kustomize-controller": "kustomize.toolkit.fluxcd.io/name",
+    "helm-controller": "helm.toolkit.fluxcd.io/name",
+}
+_SCALE_FIELDS = ("replicas", "suspend")
+_DROPPED = msgspec.Raw()
+
+
+class _Applied(msgspec.Struct):
+    spec: dict[str, msgspec.Raw]
+
+
+class _Managed(msgspec.Struct, rename="camel"):
+    manager: str = ""
+    fields_v1: dict[str, dict[str, msgspec.Raw]] = {}
 
 
 class OwnerReference(Fields, frozen=True):
@@ -60,10 +80,33 @@ class Metadata(Fields, frozen=True):
     creation_timestamp: datetime | None = None
     deletion_timestamp: datetime | None = None
 
+    sets_scale: bool | None = None
+    """Whether the manifest last applied set `replicas` or `suspend`. None where that is unknown."""
+    managed_fields: msgspec.Raw = _DROPPED
+    """Looked at once, for the field above, and emptied."""
+
     def __post_init__(self) -> None:
+        if self.managed_fields or _LAST_APPLIED in self.annotations:
+            force_setattr(self, "sets_scale", None if self.owner_references else self._sets_scale())
+            force_setattr(self, "managed_fields", _DROPPED)
         if self.annotations:
             kept = {key: str(value) for key, value in self.annotations.items() if key in KEPT_ANNOTATIONS}
             force_setattr(self, "annotations", kept)
+
+    def _sets_scale(self) -> bool | None:
+        """Flux takes its fields back at each pass, so they show what Git sets, except just after a scale-down."""
+        managers = [manager for manager, label in _FLUX_MANAGERS.items() if label in self.labels]
+        try:
+            if managers and self.managed_fields and "downscaler/original-replicas" not in self.annotations:
+                entries = msgspec.json.decode(self.managed_fields, type=list[_Managed])
+                own = [each.fields_v1.get("f:spec", {}) for each in entries if each.manager in managers]
+                return any(f"f:{name}" in each for each in own for name in _SCALE_FIELDS) if own else None
+            if not managers and _LAST_APPLIED in self.annotations:
+                applied = msgspec.json.decode(str(self.annotations[_LAST_APPLIED]), type=_Applied)
+                return any(name in applied.spec for name in _SCALE_FIELDS)
+        except (msgspec.DecodeError, RecursionError):
+            pass
+        return None
 
     @property
     def owner(self) -> OwnerReference | None:

@@ -12,7 +12,7 @@ HOURS_IN_A_MONTH = 730
 Effect = Literal["blocks", "floor", "risk", "price"]
 Verdict = Literal["delete", "replace", "stays", "blocked"]
 ConditionName = Literal["disruption-budget", "anti-affinity", "topology-spread", "storage", "node-pin"]
-StepKind = Literal["consolidate", "raise", "cut-memory", "cut-cpu", "cut", "unblock", "reshape"]
+StepKind = Literal["consolidate", "raise", "cut-memory", "cut-cpu", "cut", "unblock", "reshape", "sleep"]
 
 
 class Reason(Record, frozen=True):

@@ -10,7 +10,7 @@ from trimtab.model.meta import KubeObject, Metadata
 from trimtab.model.placement import Affinity, Port, Present, Toleration, TopologySpread, Volume
 from trimtab.model.quantity import Quantities
 from trimtab.model.record import Fields
-from trimtab.model.settings import Heap, downscaler_settings, heap_settings
+from trimtab.model.settings import DownscalerSettings, Heap, downscaler_settings, heap_settings
 
 _DROPPED = Raw()
 
@@ -46,22 +46,23 @@ class Container(Fields, frozen=True):
     liveness_probe: Probe | None = None
     security_context: SecurityContext | None = None
     heap: Heap | None = None
-    downscaler: dict[str, str] | None = None
+    downscaler: DownscalerSettings | None = None
 
     # Looked at once, for the two fields above, and emptied before the container can be seen.
     image: Raw = _DROPPED
     env: Raw = _DROPPED
+    env_from: Raw = _DROPPED
     command: Raw = _DROPPED
     args: Raw = _DROPPED
 
     def __post_init__(self) -> None:
-        if not (self.image or self.env or self.command or self.args):
+        if not (self.image or self.env or self.env_from or self.command or self.args):
             return
         launch = bytes(self.env), bytes(self.command), bytes(self.args)
         force_setattr(self, "heap", heap_settings(*launch))
         if b"kube-downscaler" in bytes(self.image):
-            force_setattr(self, "downscaler", downscaler_settings(*launch))
-        for field in ("image", "env", "command", "args"):
+            force_setattr(self, "downscaler", downscaler_settings(bytes(self.env_from), *launch))
+        for field in ("image", "env", "env_from", "command", "args"):
             force_setattr(self, field, _DROPPED)
 
     @property

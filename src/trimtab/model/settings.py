@@ -18,9 +18,31 @@ class Heap(Fields, frozen=True):
     go_limit_bytes: int | None = None
 
 
+class DownscalerSettings(Fields, frozen=True):
+    settings: dict[str, str] = {}
+    """By flag name."""
+    config_maps: tuple[str, ...] = ()
+    indirect: tuple[str, ...] = ()
+    """The settings whose value is held in another object."""
+
+
+class _Named(msgspec.Struct):
+    name: str = ""
+
+
+class _Source(msgspec.Struct, rename="camel"):
+    config_map_ref: _Named | None = None
+    config_map_key_ref: _Named | None = None
+
+
 class _Variable(msgspec.Struct):
     name: object = ""
     value: object = ""
+
+
+class _Reference(msgspec.Struct, rename="camel"):
+    name: str = ""
+    value_from: _Source | None = None
 
 
 _MENTIONS_HEAP = re.compile(rb"-X(?:m[xs]|X:)|--max[-_]old[-_]space|GOMEMLIMIT")
@@ -63,17 +85,28 @@ def heap_settings(env: bytes, *command_lines: bytes) -> Heap | None:
     return None if heap == Heap() else heap
 
 
-def downscaler_settings(env: bytes, *command_lines: bytes) -> dict[str, str]:
-    """kube-downscaler's settings by flag name. A flag wins over its environment variable."""
-    variables = {name.lower().replace("_", "-"): value for name, value in _variables(env).items()}
-    settings = {name: variables[name] for name in _DOWNSCALER_SETTINGS if variables.get(name)}
+def settings_in(variables: dict[str, str]) -> dict[str, str]:
+    """kube-downscaler's settings among environment variables, by flag name."""
+    values = {name: variables.get(name.upper().replace("-", "_")) for name in _DOWNSCALER_SETTINGS}
+    return {name: value for name, value in values.items() if value}
+
+
+def downscaler_settings(env_from: bytes, env: bytes, *command_lines: bytes) -> DownscalerSettings:
+    """A flag wins over its environment variable."""
+    settings = settings_in(_variables(env))
     for word, following in pairwise([*_words(*command_lines), ""]):
         name, joined, value = word.removeprefix("--").partition("=")
         if word.startswith("--") and name in _DOWNSCALER_SETTINGS:
             settings[name] = value if joined else following
         elif word.startswith("--") and name in _DOWNSCALER_SWITCHES:
             settings[name] = "true"
-    return settings
+    variables = msgspec.json.decode(env or b"[]", type=list[_Reference] | None) or []
+    references = {
+        each.name: each.value_from for each in variables if each.value_from and settings_in({each.name: "set"})
+    }
+    sources = [*(msgspec.json.decode(env_from or b"[]", type=list[_Source] | None) or []), *references.values()]
+    maps = (named.name for each in sources if (named := each.config_map_ref or each.config_map_key_ref))
+    return DownscalerSettings(settings, tuple(maps), tuple(settings_in(dict.fromkeys(references, "set"))))
 
 
 def _variables(env: bytes) -> dict[str, str]:

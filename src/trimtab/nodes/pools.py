@@ -13,7 +13,7 @@ from trimtab.pricing.labels import AUTO_MODE, CAPACITY_TYPE, COMPUTE_TYPE, NODE_
 
 NODE_GROUP = "NodeGroup"
 
-_GROUP_LABELS = (
+GROUP_LABELS = (
     NODE_POOL,
     "eks.amazonaws.com/nodegroup",
     "alpha.eksctl.io/nodegroup-name",
@@ -60,7 +60,7 @@ def find_pools(cluster: Cluster) -> list[Pool]:
     if not pools:
         groups: dict[str, list[Node]] = defaultdict(list)
         for node in filter(_could_be_removed, nodes):
-            names = (node.metadata.labels.get(key) for key in _GROUP_LABELS)
+            names = (node.metadata.labels.get(key) for key in GROUP_LABELS)
             groups[next(filter(None, names), label(node.metadata.labels, INSTANCE_TYPE) or "ungrouped")].append(node)
         pools = [_of_group(name, members) for name, members in groups.items()]
     return sorted(pools, key=lambda pool: (pool.spec.weight, pool.name), reverse=True)

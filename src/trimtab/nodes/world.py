@@ -8,10 +8,10 @@ from itertools import product
 
 import numpy as np
 
-from trimtab.model import machines
+from trimtab.model import machines, pods
 from trimtab.model.findings import Ref
 from trimtab.model.machines import INSTANCE_TYPE, ZONE
-from trimtab.model.node_results import Offer
+from trimtab.model.node_results import Offer, Prices
 from trimtab.model.pods import condition_status
 from trimtab.model.quantity import CPU, GI, MEMORY, MI
 from trimtab.model.selectors import Requirement
@@ -108,8 +108,21 @@ class World:
         fleet = self._seat(nodes).copy(Lens(self.model, Rules.KARPENTER, prefers=not settings.ignore_preferences))
         self.now = self.scenario(fleet, dict(self.model.spares), {})
 
-    def scenario(self, fleet: Fleet, spares: Mapping[Ref, Pod], reshaped: Reshaped) -> Scenario:
-        rows = dict(self._rows)
+    @property
+    def sees_placement(self) -> bool:
+        """Files with nodes and no pods are not an empty cluster."""
+        cluster = self.snapshot.cluster
+        return all((cluster.all(machines.Node), cluster.all(pods.Pod), cluster.sees("Pod")))
+
+    @property
+    def prices(self) -> Prices:
+        nodes = [node.metadata.labels for node in self.snapshot.cluster.all(machines.Node)]
+        return self.rates.described(nodes + [pool.labels for pool in self.pools])
+
+    def scenario(
+        self, fleet: Fleet, spares: Mapping[Ref, Pod], reshaped: Reshaped, only: Pool | None = None
+    ) -> Scenario:
+        rows = {only: self._rows[only]} if only else dict(self._rows)
         for pool, builds in reshaped.items():
             widest = self._widest_rows[pool]
             rows[pool] = widest[self.model.hosts.matching(self.wider[pool, builds])[widest]]

@@ -4,11 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from trimtab.model import machines, pods
 from trimtab.model.errors import InputError
 from trimtab.model.findings import Finding, Ref, Severity
 from trimtab.model.node_results import HOURS_IN_A_MONTH, Condition, NodeVerdict, Plan, PoolShape, Prices, Reason, Repack
-from trimtab.model.snapshot import Snapshot
 from trimtab.model.words import counted, listed
 from trimtab.nodes.checklist import checklist, workload_reasons
 from trimtab.nodes.fixes import LoneFixes
@@ -16,10 +14,9 @@ from trimtab.nodes.provisioning import provision
 from trimtab.nodes.repack import repack
 from trimtab.nodes.shape import pool_shapes
 from trimtab.nodes.verdicts import verdict_of
-from trimtab.nodes.world import Settings, World
+from trimtab.nodes.world import World
 from trimtab.plan.footprints import Footprints, Replay
 from trimtab.plan.planner import Planner
-from trimtab.pricing.rates import Rates
 from trimtab.sizing.workload import Sized
 
 _NODES = Ref("Kind", None, "Node")
@@ -43,12 +40,9 @@ class NodeAnalysis:
 
 
 class Analyst:
-    def __init__(self, snapshot: Snapshot, rates: Rates, settings: Settings, footprints: Footprints) -> None:
-        self._world = World(snapshot, rates, settings)
-        self._footprints = footprints
-        self._overflows = Replay(footprints, self._world.model.allocatable[:, 1].tolist()).overflows
-        cluster = snapshot.cluster  # Files with nodes and no pods are not an empty cluster.
-        self._can_judge = all((cluster.all(machines.Node), cluster.all(pods.Pod), cluster.sees("Pod")))
+    def __init__(self, world: World, footprints: Footprints) -> None:
+        self._world, self._footprints = world, footprints
+        self._overflows = Replay(footprints, world.model.allocatable[:, 1].tolist()).overflows
 
     def for_scan(self, sized: Sequence[Sized]) -> NodeAnalysis:
         analysis, planner = self._judged(None, with_moves=False)
@@ -73,12 +67,12 @@ class Analyst:
         if with_repack:
             if not world.pools or not world.snapshot.cluster.sees("Pod"):
                 raise InputError("--repack needs nodes or NodePools, and the pods of every namespace")
-            analysis.repack, analysis.prices = repack(world, world.now, world.pending), self._prices()
+            analysis.repack, analysis.prices = repack(world, world.now, world.pending), world.prices
         return analysis
 
     def _judged(self, only: str | None, with_moves: bool) -> tuple[NodeAnalysis, Planner | None]:
         world = self._world
-        if not self._can_judge:
+        if not world.sees_placement:
             message = "Nodes are not judged: that needs the pods of every namespace."
             note = Finding(
                 "nodes-not-judged",
@@ -95,14 +89,7 @@ class Analyst:
         ]
         planner = Planner(world, self._footprints, self._overflows)
         verdicts = LoneFixes(world, planner.settled, self._overflows).priced(verdicts, only)
-        return NodeAnalysis([*notes, *_unpriced(verdicts)], self._prices(), verdicts, shapes), planner
-
-    def _prices(self) -> Prices:
-        world = self._world
-        return world.rates.described(
-            [node.metadata.labels for node in world.snapshot.cluster.all(machines.Node)]
-            + [pool.labels for pool in world.pools]
-        )
+        return NodeAnalysis([*notes, *_unpriced(verdicts)], world.prices, verdicts, shapes), planner
 
     def _launch_for_pending(self) -> Iterator[Finding]:
         """Karpenter launches nodes for them before it removes any."""

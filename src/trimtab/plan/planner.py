@@ -19,6 +19,7 @@ from trimtab.nodes.world import Scenario, World
 from trimtab.plan.actions import at_replicas, resized
 from trimtab.plan.footprints import Footprints
 from trimtab.plan.levels import find_levels
+from trimtab.plan.sleeping import suggested_sleep
 from trimtab.scheduling.fleet import Node
 from trimtab.scheduling.pods import Need, Pod
 from trimtab.sizing.workload import Sized
@@ -47,6 +48,7 @@ class Planner:
         self._levels = find_levels(footprints.of, world.now.spares, _LEVELS_WHEN_LARGE if self._is_large else _LEVELS)
         self.findings: list[Finding] = []
         self._refused_for_memory = 0
+        self._asleep: dict[Ref, int] = {}
         self.settled = self._consolidated(world.now.copy())
 
     def plan(self, sized: Sequence[Sized], verdicts: Sequence[NodeVerdict]) -> Plan:
@@ -82,7 +84,13 @@ class Planner:
             after = self._price(state_after)
             steps.append(self._step(action, state_after, billed(priced.hourly) - billed(after.hourly), after.nodes))
             state, priced = state_after, after
+        planned, pool_nodes = billed(priced.hourly), list[Node]()
+        if slept := self._slept(state, planned):
+            step, state, priced, pool_nodes = slept
+            steps.append(step)
+            planned -= step.saving_hourly
         peak = self._at_peak(state)
+        at_peak = peak.fleet.alive + pool_nodes
         self.findings += self._caveats(peak, steps)
         typical = (
             self._at(state, max(self._levels.usual, key=lambda level: level.share).replicas) if self._levels else state
@@ -92,19 +100,40 @@ class Planner:
             if typical.hourly
             else 0
         )
+        one_more = billed(priced.hourly + self._one_more_node(state)) - billed(priced.hourly)
         return Plan(
             round(billed(current.hourly), 6),
-            round(billed(priced.hourly), 6),
-            round(billed(min(priced.hourly + self._one_more_node(state), max(priced.hourly, current.hourly))), 6),
+            round(planned, 6),
+            round(min(planned + one_more, max(planned, billed(current.hourly))), 6),
             steps,
             "history" if self._has_history else "moment",
             round(current.nodes, 1),
             len(peak_now.fleet.alive),
-            len(peak.fleet.alive),
-            dict(Counter(world.offer(node).instance_type or "unknown" for node in peak.fleet.alive).most_common()),
+            len(at_peak),
+            dict(Counter(world.offer(node).instance_type or "unknown" for node in at_peak).most_common()),
             round(billed(priced.hourly) - billed(priced.hourly - further), 6),
             sum(each.hourly is None for each in verdicts),
         )
+
+    def _slept(self, state: Scenario, before: float) -> tuple[PlanStep, Scenario, _Priced, list[Node]] | None:
+        """The last step, if it saves. Also returns what stays awake, its price, and the sleeping pool's nodes."""
+        sleep = suggested_sleep(self._world)
+        if not sleep or not sleep.sleepers:
+            return None
+        busiest = self._levels.peak.replicas if self._levels else {}
+        replicas = {ref: busiest.get(ref, count) for ref, count in sleep.replicas.items()}
+        if not (night := sleep.night(state, replicas, self._overflows)):
+            return None
+        self._asleep = dict.fromkeys(replicas, 0)
+        rest = self._consolidated(at_replicas(state, self._asleep)[0])
+        priced, nodes = self._price(rest), night.pool.fleet.alive
+        saving = before - night.billed(priced.hourly, self._world.rates.billed)
+        if saving < _HALF_A_CENT_A_DAY:
+            self._asleep = {}
+            return None
+        title = f"Sleep {listed(sleep.namespaces, 3)} on nights and weekends (offhours plan)"
+        step = PlanStep("sleep", title, round(saving, 6), round(priced.nodes + len(nodes) * night.share_up, 1))
+        return step, rest, priced, nodes
 
     def _one_more_node(self, state: Scenario) -> float:
         """The price of a middling node from each pool whose fleet has changed."""
@@ -228,7 +257,7 @@ class Planner:
         return scenario
 
     def _at(self, state: Scenario, replicas: dict[Ref, int]) -> Scenario:
-        return self._consolidated(*at_replicas(state, replicas))
+        return self._consolidated(*at_replicas(state, replicas | self._asleep))
 
     def _at_peak(self, state: Scenario) -> Scenario:
         return self._at(state, self._levels.peak.replicas) if self._levels else state

@@ -7,6 +7,7 @@ from trimtab.model.advice import Advice
 from trimtab.model.changes import Change
 from trimtab.model.findings import Finding, Ref
 from trimtab.model.node_results import Condition, NodeVerdict, Plan, PoolShape, PricedType, Prices, Repack
+from trimtab.model.offhours_results import Offhours
 from trimtab.model.record import Record
 from trimtab.model.results import Backtest, Explanation
 from trimtab.model.sizes import Amount, Size
@@ -117,6 +118,7 @@ class Report(Record, frozen=True, omit_defaults=True):
     nodes: list[NodeVerdict] | None = None
     pools: list[PoolShape] | None = None
     repack: Repack | None = None
+    offhours: Offhours | None = None
     instance_types: list[PricedType] | None = None
     changes: list[Change] | None = None
     """Every field to set so that the recommendations hold."""

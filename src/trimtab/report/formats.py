@@ -11,6 +11,7 @@ from trimtab.report.calc_page import calc_page
 from trimtab.report.document import Report
 from trimtab.report.explanation_page import explanation_page
 from trimtab.report.markdown import markdown
+from trimtab.report.offhours_page import findings_sheet, offhours_page, sleepers_sheet
 from trimtab.report.output import Output
 from trimtab.report.page import Part
 from trimtab.report.sizing_page import rightsize_page, scan_page
@@ -30,6 +31,8 @@ _VIEWS = {
     "nodes": _Views(nodes_page.nodes_page, nodes_page.nodes_sheet),
     "node": _Views(nodes_page.node_page, nodes_page.nodes_sheet),
     "prices": _Views(nodes_page.prices_page, nodes_page.prices_sheet),
+    "offhours plan": _Views(offhours_page, sleepers_sheet),
+    "offhours audit": _Views(offhours_page, findings_sheet),
     "backtest": _Views(backtest_page, backtest_sheet),
     "policy list": _Views(policy_page.list_page, policy_page.list_sheet),
     "policy check": _Views(policy_page.check_page, policy_page.check_sheet),

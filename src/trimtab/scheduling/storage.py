@@ -57,6 +57,16 @@ def _claim_tie(cluster: Cluster, name: str, claim: object, present_zone: str | N
     return Tie(title, (_term((ZONE, (present_zone,))),) if present_zone else (), is_local=False)
 
 
+def has_local_claim(cluster: Cluster, workload: Workload) -> bool:
+    specs = [pod.spec for pod in workload.pods] + [workload.shapes[0].spec]
+    found = [tie for spec in specs for tie in ties(cluster, workload.namespace, spec, None)]
+    for template in workload.controller.spec.volume_claim_templates if workload.controller else ():
+        name = f"{template.metadata.name}-{workload.ref.name}-0"
+        claim = cluster.get(Ref("PersistentVolumeClaim", workload.namespace, name)) or template
+        found.append(_claim_tie(cluster, name, claim, None))
+    return any(tie.is_local and tie.volume.startswith("claim") for tie in found)
+
+
 def class_tie(cluster: Cluster, title: str, class_name: str) -> Tie:
     storage = cluster.get(Ref("StorageClass", None, class_name))
     if not isinstance(storage, StorageClass):

@@ -13,13 +13,13 @@ from trimtab.model.kinds import known_kind
 from trimtab.model.meta import KubeObject
 from trimtab.model.pods import Pod
 from trimtab.model.policies import PolicyObject
+from trimtab.sources.config_maps import read_config_map
 from trimtab.sources.decoding import FieldError, FieldPath, decode_object
 from trimtab.sources.files import too_large
 from trimtab.sources.misspellings import check_spelling, has_pod_template, kind_meant
 from trimtab.sources.yaml_loader import Document, line_of, load_documents
 
 LARGEST_YAML = 256 * 2**20
-_NEVER_KEPT = ("Secret", "ConfigMap")
 _REPEATS_ARE_HARMLESS = ("labels", "annotations", "matchLabels")
 _SIZE_BLOCKS = ("requests", "limits", "hard", "min", "max", "default", "defaultRequest")
 _SIZE_KEYS = (*_SIZE_BLOCKS, "spec", "template", "containers", "initContainers", "resources", "replicas", "name")
@@ -148,7 +148,10 @@ class _Reader:
         self.recognised += 1
         if kind.endswith("List") and bytes(memoryview(header.items)[:1]) == b"[":
             yield from self._items(entry, header.items, [*path, "items"], api_version, kind.removesuffix("List"))
-        elif kind not in _NEVER_KEPT and (decoded := self._decode(entry, json, path, api_version, kind)):
+        elif kind == "ConfigMap":
+            if kept := read_config_map(json):
+                yield Found(kept, self._name if path else f"{self._name}:{entry.line}")
+        elif kind != "Secret" and (decoded := self._decode(entry, json, path, api_version, kind)):
             is_unread = not known_kind(api_version, kind) and kind != "CustomResourceDefinition"
             location = self._name if path else f"{self._name}:{entry.line}"
             yield Found(decoded, location, is_unread and has_pod_template(json))
@@ -189,7 +192,7 @@ class _Reader:
         if not entry.document or not isinstance(value := entry.document.value, dict):
             return
         kind = str(value.get("kind"))
-        is_read = kind.endswith("List") or known_kind(str(value.get("apiVersion")), kind)
+        is_read = kind.endswith("List") or (kind != "ConfigMap" and known_kind(str(value.get("apiVersion")), kind))
         for key, parent, line in entry.document.duplicates:
             if not parent and key in ("apiVersion", "kind", "metadata") and "apiVersion" in value:
                 raise InputError(f"{self._name}:{line}: `{key}` is given twice; is a `---` missing between objects?")

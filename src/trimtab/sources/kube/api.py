@@ -124,6 +124,11 @@ class KubeApi:
             f"{self.server.name} expired the list of {resource.plural} {_RESTARTS} times; narrow it with -n"
         )
 
+    def item(self, resource: Resource, namespace: str, name: str) -> Raw | None:
+        path = f"{resource.path(namespace)}/{quote(name, safe='')}"
+        reply = self.server.get(path, (), _JSON)
+        return None if reply[0] == 404 else self._read(reply, path, Raw)
+
     def merge_patch(self, resource: Resource, namespace: str, name: str, patch: bytes) -> None:
         path = f"{resource.path(namespace)}/{quote(name, safe='')}"
         self._read(self.server.merge_patch(path, [("fieldManager", "trimtab")], patch), path, _Status)

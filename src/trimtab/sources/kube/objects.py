@@ -10,13 +10,14 @@ from trimtab.model.cluster import Cluster
 from trimtab.model.controllers import Controller
 from trimtab.model.errors import InputError, SourceError
 from trimtab.model.findings import Finding, Ref, Severity
-from trimtab.model.kinds import CONTROLLER_KINDS, KINDS, Kind, group_of, known_kind
+from trimtab.model.kinds import CONTROLLER_KINDS, GITOPS_KINDS, KINDS, Kind, group_of, known_kind
 from trimtab.model.meta import KubeObject
 from trimtab.model.ownership import STANDALONE_KINDS
 from trimtab.model.pods import Pod
 from trimtab.model.words import listed
 from trimtab.sources.decoding import FieldError, decode_object
 from trimtab.sources.kube.api import ForbiddenError, KubeApi, Resource, UnavailableError
+from trimtab.sources.kube.config_maps import with_config_maps
 from trimtab.sources.parallel import as_they_finish
 
 _LISTS_AT_ONCE = 4
@@ -30,9 +31,14 @@ class _Listing(NamedTuple):
     notes: Sequence[Finding] = ()
 
 
-def read_cluster(api: KubeApi, namespaces: Sequence[str], home: str) -> tuple[Cluster, list[Finding]]:
+def read_cluster(
+    api: KubeApi, namespaces: Sequence[str], home: str, with_gitops: bool
+) -> tuple[Cluster, list[Finding]]:
     """`home` is the context's namespace, which is tried where a list across all namespaces is forbidden."""
-    served = [(kind, api.resource(kind.group, kind.name)) for kind in KINDS.values() if not kind.from_files_only]
+    kinds = [
+        each for each in KINDS.values() if not each.from_files_only and (with_gitops or each.name not in GITOPS_KINDS)
+    ]
+    served = [(kind, api.resource(kind.group, kind.name)) for kind in kinds]
     finished = as_they_finish(api.server, lambda job: _list_kind(api, *job, namespaces, home), served, _LISTS_AT_ONCE)
     listings = sorted(finished, key=lambda listing: listing.kind.name)
     sight = {listing.kind.name: listing.seen_in for listing in listings if listing.seen_in != ()}
@@ -44,7 +50,8 @@ def read_cluster(api: KubeApi, namespaces: Sequence[str], home: str) -> tuple[Cl
         _refuse_unknown_namespaces(namespaces, [each.metadata.name for each in objects if each.kind == "Namespace"])
     owners, owner_notes = _operator_owners(api, objects)
     notes = [note for listing in listings for note in listing.notes] + owner_notes
-    return Cluster(objects + owners, sight).narrowed(namespaces), notes
+    cluster = Cluster(objects + owners, sight).narrowed(namespaces)
+    return with_config_maps(api, cluster) if with_gitops else cluster, notes
 
 
 def _refuse_unknown_namespaces(wanted: Sequence[str], existing: list[str]) -> None:

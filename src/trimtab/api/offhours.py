@@ -1,0 +1,99 @@
+"""The `offhours` commands."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from trimtab.api.history import load_with_usage
+from trimtab.api.inputs import Inputs
+from trimtab.api.nodes import footprints_of, world_of
+from trimtab.api.objects import check_namespace_names
+from trimtab.model.clock import DAY, iso_time
+from trimtab.model.errors import InputError
+from trimtab.model.findings import Finding, Ref, Severity
+from trimtab.model.offhours_results import LeftOut, Offhours, SleepPlan
+from trimtab.model.words import listed
+from trimtab.nodes.world import World
+from trimtab.offhours.audit import audit
+from trimtab.offhours.downscaler import Downscaler, looks_like_production
+from trimtab.offhours.pieces import Pieces, Step
+from trimtab.offhours.setup import with_uptime
+from trimtab.offhours.sleep import Sleep
+from trimtab.plan.footprints import Replay
+from trimtab.plan.sleeping import sleep_saving
+from trimtab.report.assembly import base_report
+from trimtab.report.document import Report
+from trimtab.report.formats import as_yaml
+from trimtab.report.markdown import markdown
+from trimtab.report.offhours_page import instructions
+from trimtab.sources.files import write_folder
+
+_LAST_WEEK = 7 * DAY
+
+
+def _world(inputs: Inputs, uptime: str | None) -> World:
+    """Here -n names the namespaces that sleep. The whole cluster is read, since the rest shares their nodes."""
+    names = inputs.namespaces
+    check_namespace_names(names)
+    if uptime is not None:
+        with_uptime(Downscaler({}), names, uptime)  # Before the slow work.
+    home = names[0] if len(names) == 1 else None
+    whole = replace(
+        inputs, namespaces=(), default_namespace=home, with_gitops=True, history=inputs.history or _LAST_WEEK
+    )
+    return world_of(load_with_usage(whole, usage_is_optional=True), inputs)
+
+
+def _report(command: str, world: World, result: Offhours, findings: list[Finding]) -> Report:
+    report = base_report(command, world.snapshot, [], findings)
+    prices = world.prices if world.now.fleet.nodes else None
+    return msgspec.structs.replace(report, at=iso_time(world.snapshot.at), offhours=result, prices=prices)
+
+
+def audit_offhours(inputs: Inputs, uptime: str | None = None) -> Report:
+    world = _world(inputs, uptime)
+    return _report("offhours audit", world, *audit(world, inputs.namespaces, uptime))
+
+
+def plan_offhours(inputs: Inputs, uptime: str, out: Path | None = None) -> Report:
+    if "kube-system" in inputs.namespaces:
+        raise InputError("kube-system cannot sleep: nothing would be left to wake it")
+    world = _world(inputs, uptime)
+    present = dict.fromkeys(each.namespace for each in world.snapshot.workloads)
+    if absent := [name for name in inputs.namespaces if name not in present]:
+        raise InputError(f"there is no workload in {listed(absent)}; there are some in {listed(present, 10) or 'none'}")
+    sleep = Sleep(world, inputs.namespaces, uptime)
+    if not sleep.sleepers:
+        whys = listed((f"{ref}: {why}" for ref, why in sleep.left_out.items()), 3)
+        raise InputError(f"no workload in {listed(inputs.namespaces)} can sleep ({whys})")
+    overflows = Replay(footprints_of(world.snapshot), world.model.allocatable[:, 1].tolist()).overflows
+    saving = sleep_saving(sleep, overflows) if world.sees_placement else None
+    pieces = Pieces(sleep)
+    steps = pieces.steps()
+    if out:
+        write_folder(out, dict(_files(steps)))
+    left_out = [LeftOut(*each) for each in sleep.left_out.items()]
+    refs, titles = [each.ref for each in sleep.sleepers], [step.title for step in steps]
+    plan = SleepPlan(pieces.pool_name, refs, left_out, saving, titles, str(out) if out else None)
+    return _report("offhours plan", world, Offhours(sleep.setup.schedules(), plan=plan), list(_caveats(sleep, plan)))
+
+
+def _files(steps: list[Step]) -> Iterator[tuple[str, str]]:
+    yield "README.md", markdown(instructions(steps))
+    yield from ((piece.path, as_yaml(piece.content)) for step in steps for piece in step.pieces)
+
+
+def _caveats(sleep: Sleep, plan: SleepPlan) -> Iterator[Finding]:
+    for name in filter(looks_like_production, sleep.namespaces):
+        message, fix = "Its name suggests production, and it would be down each night.", "Check -n."
+        yield Finding("sleeps-production", Severity.WARNING, Ref("Namespace", None, name), message, fix)
+    if plan.saving is None:
+        cause = "the input lacks the nodes, or the pods of every namespace"
+        if sleep.world.sees_placement:
+            cause = "a node has no price, or some pods would find no room or would have run a node out of memory"
+        fix = "Run `trimtab scan` on the whole cluster, and mend what it finds."
+        yield Finding(
+            "sleep-not-priced", Severity.WARNING, Ref("Plan", None, "sleep"), f"No saving is given: {cause}.", fix
+        )

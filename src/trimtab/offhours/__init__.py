@@ -1,0 +1,1 @@
+"""Off-hours sleep: schedules, the plan, and the audit."""

@@ -1,0 +1,155 @@
+"""Finds which Argo CD and Flux objects deploy the sleeping workloads, and whether they would undo the sleep."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from trimtab.model.argo import PLACEHOLDER, Application, ApplicationSet, ApplicationSpec, SyncPolicy
+from trimtab.model.config_maps import ARGO_SETTINGS, ConfigMap
+from trimtab.model.findings import Ref
+from trimtab.model.flux import FluxObject
+from trimtab.model.meta import KubeObject, Metadata
+from trimtab.model.workloads import Workload
+from trimtab.offhours.ignore_rules import RESOURCES, Scaled, argo_ignores, flux_ignores
+from trimtab.offhours.setup import Setup
+
+RESPECT = "RespectIgnoreDifferences=true"
+
+_SCALED_KINDS = ("Deployment", "StatefulSet", "Rollout", "CronJob")
+_FLUX_LABELS = {"HelmRelease": "helm.toolkit.fluxcd.io", "Kustomization": "kustomize.toolkit.fluxcd.io"}
+_FLUX_EXEMPTIONS = {
+    "HelmRelease": {("helm.toolkit.fluxcd.io/driftDetection", "disabled")},
+    "Kustomization": {
+        ("kustomize.toolkit.fluxcd.io/reconcile", "disabled"),
+        ("kustomize.toolkit.fluxcd.io/ssa", "ifnotpresent"),
+        ("kustomize.toolkit.fluxcd.io/ssa", "ignore"),
+    },
+}
+
+
+class Conflict(NamedTuple):
+    """How one GitOps object treats the sleepers that it deploys. With none unprotected, there is no conflict."""
+
+    deployer: KubeObject
+    unprotected: list[Scaled]
+    lacks_respect: bool
+    is_too_wide: bool
+    scaled: list[Scaled]
+    doubt: str | None = None
+
+
+def argo_spec(deployer: KubeObject) -> ApplicationSpec | None:
+    if isinstance(deployer, ApplicationSet):
+        return deployer.spec.template.spec
+    return deployer.spec if isinstance(deployer, Application) else None
+
+
+def git_omits_replicas(workload: Workload) -> bool:
+    meta, spec = workload.metadata, workload.controller.spec if workload.controller else None
+    if not meta.uid and spec:  # A manifest is what Git holds.
+        return spec.suspend is None if workload.ref.kind == "CronJob" else spec.replicas is None
+    return meta.sets_scale is False
+
+
+class Deployers:
+    def __init__(self, setup: Setup) -> None:
+        self._setup, self._cluster = setup, setup.snapshot.cluster
+        self._settings = [each for each in self._cluster.all(ConfigMap) if each.metadata.name == ARGO_SETTINGS]
+        self._applications = self._cluster.all(Application)
+        self._by_name = {f"{each.metadata.namespace}_{each.metadata.name}": each.ref for each in self._applications}
+        self._by_name |= {each.metadata.name: each.ref for each in self._applications}
+        self._listed_by = {
+            Ref(each.kind, each.namespace, each.name): application.ref
+            for application in self._applications
+            for each in application.status.resources
+        }
+        self._aimed_at: dict[str, list[Ref]] = defaultdict(list)
+        for application in self._applications:
+            self._aimed_at[application.spec.destination.namespace].append(application.ref)
+        self._own: dict[Ref, list[Scaled]] = defaultdict(list)
+        self._unclaimed: dict[str, list[Scaled]] = {}
+        for workload, _, why_awake in setup.subjects:
+            if workload.ref.kind in _SCALED_KINDS:
+                deployer, unclaimed = self._deployer(workload), self._unclaimed.setdefault(workload.namespace, [])
+                own = self._own[deployer] if deployer else unclaimed
+                is_scaled = setup.namespaces[workload.namespace].scales(workload.ref.kind)
+                if is_scaled and not why_awake and not git_omits_replicas(workload):
+                    own.append(Scaled(workload.ref.kind, workload.metadata))
+
+    def conflicts(self) -> Iterator[Conflict]:
+        for application in self._applications:
+            guessed = [] if application.status.sync else self._guessed([application.spec.destination.namespace])
+            yield from self._argo(application, application.spec, self._own.get(application.ref, guessed), None)
+        generating = {each.owner_ref for each in self._applications}
+        for each in (each for each in self._cluster.all(ApplicationSet) if each.ref not in generating):
+            spec = each.spec.template.spec
+            texts = each.spec.namespaces or (spec.destination.namespace,)
+            patterns = [PLACEHOLDER.sub("*", text) for text in texts]
+            names = [name for name in self._setup.namespaces if any(fnmatchcase(name, own) for own in patterns)]
+            doubt = None if set(names) & set(texts) else "it may not generate an Application for that namespace"
+            doubt = "its templatePatch may add the rule" if each.spec.is_patched else doubt
+            yield from self._argo(each, spec, self._guessed(names), doubt)
+        for flux in self._cluster.all(FluxObject):
+            yield from self._flux(flux)
+
+    def _deployer(self, workload: Workload) -> Ref | None:
+        ref, meta = workload.ref, workload.metadata
+        for kind, prefix in _FLUX_LABELS.items():
+            if name := meta.labels.get(f"{prefix}/name"):
+                return Ref(kind, meta.labels.get(f"{prefix}/namespace"), name)
+        name, _, tracked = meta.annotations.get("argocd.argoproj.io/tracking-id", "").partition(":")
+        if tracked.endswith(f"/{ref.kind}:{ref}"):  # A copied annotation names another object.
+            return self._by_name.get(name, Ref("Application", None, name))
+        if ref in self._listed_by:
+            return self._listed_by[ref]
+        # Helm charts set the label too, so it counts only with an Application that deploys to this namespace.
+        label = next((each.instance_label for each in self._settings if each.instance_label), "")
+        names = (meta.labels.get(label or "app.kubernetes.io/instance", ""), ref.name * (not meta.uid))
+        aimed = self._aimed_at.get(workload.namespace, [])
+        stored = (self._cluster.get(self._by_name[name]) for name in names if name in self._by_name)
+        found = (each for each in stored if isinstance(each, Application))
+        only = aimed[0] if len(aimed) == 1 and not meta.uid else None
+        return next((each.ref for each in found if each.spec.destination.namespace == workload.namespace), only)
+
+    def _guessed(self, namespaces: Sequence[str]) -> list[Scaled]:
+        """Any workload that no other is known to deploy or, where the input has no workloads, a Deployment."""
+        guessed = []
+        for name in (name for name in namespaces if name in self._setup.namespaces):
+            if name in self._unclaimed:
+                kinds = {each.kind for each in self._unclaimed[name]}
+            else:
+                kinds = {"Deployment"} if self._setup.namespaces[name].scales("Deployment") else set()
+            # Of several kinds, it is sure to deploy only one.
+            guessed += [Scaled(kind, Metadata(namespace=name)) for kind in _SCALED_KINDS if kind in kinds][:1]
+        return guessed
+
+    def _argo(
+        self, deployer: KubeObject, spec: ApplicationSpec, scaled: list[Scaled], doubt: str | None
+    ) -> Iterator[Conflict]:
+        if not scaled:
+            return
+        rules = [*spec.ignore_differences, *(rule for each in self._settings for rule in each.ignore_rules)]
+        unprotected = [each for each in scaled if not argo_ignores(rules, each, each.path)]
+        if unprotected and not self._settings and not self._cluster.sees("ConfigMap", deployer.metadata.namespace):
+            doubt = f"{ARGO_SETTINGS} could not be read, and may hold the rule"
+        lacks_respect = RESPECT not in (spec.sync_policy or SyncPolicy()).sync_options
+        is_too_wide = any(argo_ignores(rules, each, RESOURCES) for each in scaled)
+        yield Conflict(deployer, unprotected, lacks_respect, is_too_wide, scaled, doubt)
+
+    def _flux(self, flux: FluxObject) -> Iterator[Conflict]:
+        spec, is_release = flux.spec, flux.kind == "HelmRelease"
+        guessed = self._guessed([spec.target_namespace or flux.metadata.namespace * is_release])
+        scaled = [
+            each
+            for each in self._own.get(flux.ref, [] if flux.metadata.uid else guessed)
+            if _FLUX_EXEMPTIONS[flux.kind].isdisjoint(
+                (key, value.lower()) for key, value in (each.metadata.labels | each.metadata.annotations).items()
+            )
+        ]
+        if scaled and not spec.suspend and (not is_release or spec.drift_detection.mode == "enabled"):
+            rules = spec.drift_detection.ignore if is_release else spec.ignore
+            unprotected = [each for each in scaled if not flux_ignores(rules, each, each.path)]
+            yield Conflict(
+                flux, unprotected, False, any(flux_ignores(rules, each, RESOURCES) for each in scaled), scaled
+            )

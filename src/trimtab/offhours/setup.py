@@ -1,0 +1,90 @@
+"""The off-hours set-up of a cluster: which namespaces sleep, under which downscaler."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from trimtab.model.argo import Application
+from trimtab.model.errors import InputError
+from trimtab.model.meta import Metadata
+from trimtab.model.offhours_results import ScheduleSummary
+from trimtab.model.snapshot import Snapshot
+from trimtab.model.workloads import Workload
+from trimtab.offhours.downscaler import Downscaler, namespace_metadata
+from trimtab.offhours.schedule import Defaults, flaws
+from trimtab.offhours.timetable import Fortnight, Timetable
+
+
+class Subject(NamedTuple):
+    """A workload in a namespace that sleeps."""
+
+    workload: Workload
+    timetable: Timetable
+    why_awake: str | None
+
+
+class Setup:
+    def __init__(self, snapshot: Snapshot, downscalers: Sequence[Downscaler], only: Sequence[str] = ()) -> None:
+        self.snapshot, self.downscalers, self.fortnight = snapshot, downscalers, Fortnight(snapshot.at)
+        cluster = snapshot.cluster
+        names = set(only) or {
+            *(each.metadata.name if each.kind == "Namespace" else each.metadata.namespace for each in cluster.objects),
+            *(each.spec.destination.namespace for each in cluster.all(Application)),
+            *(name for each in downscalers for name in each.listed("namespace")),
+        }
+        watchers = {name: each for each in reversed(downscalers) for name in sorted(names - {""}) if each.watches(name)}
+        subjects = [
+            Subject(each, *watchers[each.namespace].treatment_of(each, snapshot))
+            for each in snapshot.workloads
+            if each.namespace in watchers
+        ]
+        self._usual = {
+            name: each.timetable(namespace_metadata(cluster, name), Metadata()) for name, each in watchers.items()
+        }
+        scheduled = {name for name, table in self._usual.items() if table.is_meant_to_sleep}
+        scheduled |= {each.workload.namespace for each in subjects if each.timetable.is_meant_to_sleep}
+        self.namespaces = {name: each for name, each in watchers.items() if name in scheduled}
+        self.subjects = [each for each in subjects if each.workload.namespace in scheduled]
+        self.sleepers = [each for each in self.subjects if not each.why_awake]
+
+    def sleeps_by_default(self, namespace: str) -> bool:
+        return namespace in self.namespaces and self._usual[namespace].is_meant_to_sleep
+
+    @property
+    def share_off(self) -> float:
+        """Of the week, in which all of them sleep."""
+        tables = {each.timetable for each in self.sleepers} or set(map(self._usual.__getitem__, self.namespaces))
+        return 1 - self.fortnight.share_up(*tables) if tables else 0
+
+    def schedules(self) -> list[ScheduleSummary]:
+        users: dict[Timetable, list[str]] = defaultdict(list)
+        for each in self.sleepers:
+            users[each.timetable].append(each.workload.namespace)
+        namespaces = defaultdict(set, {table: set(names) for table, names in users.items()})
+        for name in filter(self.sleeps_by_default, self.namespaces):
+            namespaces[self._usual[name]].add(name)
+        return [
+            ScheduleSummary(
+                "; ".join(f"{name} {spec}" for name, spec in table.specs.items()),
+                sorted(names),
+                len(users[table]),
+                round(self.fortnight.share_up(table) * 168, 2),
+                self.fortnight.has_been_up(table, 0),
+                self.fortnight.transitions(table),
+            )
+            for table, names in namespaces.items()
+        ]
+
+
+def with_uptime(downscaler: Downscaler, namespaces: Sequence[str], uptime: str) -> Downscaler:
+    """As the user says it is, or is to be, set up."""
+    if not namespaces:
+        raise InputError("name the namespaces that sleep with -n; none is ever chosen for you")
+    if flaw := next(flaws(uptime, Defaults()), None):
+        raise InputError(f"--uptime: {flaw.problem}. {flaw.fix}")
+    if uptime.lower() in ("always", "never"):
+        raise InputError(f'--uptime: "{uptime}" is no schedule; give the working hours')
+    return replace(
+        downscaler, settings={**downscaler.settings, "default-uptime": uptime, "namespace": ",".join(namespaces)}
+    )
