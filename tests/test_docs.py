@@ -15,7 +15,7 @@ def test_the_findings_page_lists_exactly_the_codes_in_the_source():
     source = "".join(path.read_text() for path in (ROOT / "src").rglob("*.py"))
     used = {
         *re.findall(r'"([a-z]+(?:-[a-z]+)+)",\s+(?:Severity\.|severity)', source),
-        *re.findall(r'\b(?:Fault|Finding|Reason)\(\s*"([a-z-]+)"', source),
+        *re.findall(r'\b(?:Fault|Finding|Flaw|Reason)\(\s*"([a-z-]+)"', source),
         *_FIXES,
     }
     assert set(re.findall(r"^\| `([a-z-]+)`", (ROOT / "docs/findings.md").read_text(), re.M)) == used

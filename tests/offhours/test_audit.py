@@ -191,6 +191,7 @@ def with_cron_job(estate):
 
 
 KEDA = an_object("keda.sh/v1alpha1", "ScaledObject", "keda", "staging", spec={"scaleTargetRef": {"name": "svc-0"}})
+NIGHTLY_FREEZE = {"nodes": "0", "schedule": "0 11 * * *", "duration": "14h"}
 PLANTED = [
     (
         "argo-sync-resets-replicas",
@@ -225,6 +226,8 @@ PLANTED = [
         lambda e: (stateful(e, "Delete"), arguments(e).append("--include-resources=deployments,statefulsets")),
     ),
     ("sleep-deletes-data", "svc-0", on_local_disk),
+    ("keeps-node-awake", "night", lambda e: e["pool"]["spec"]["disruption"].update(consolidateAfter="72h")),
+    ("keeps-node-awake", "night", lambda e: e["pool"]["spec"]["disruption"].update(budgets=[NIGHTLY_FREEZE])),
     ("keeps-node-awake", "db", lambda e: stateful(e, "Retain")),
     ("keeps-node-awake", "cron", with_cron_job),
     ("keeps-node-awake", "keda", lambda e: e.update(keda=KEDA)),
@@ -267,3 +270,40 @@ def test_history_shows_who_did_not_sleep(audited, saved):
     rows += [f"{time},staging,svc-3,app,0.1,1e8\n" for time in times if is_working(time)]
     usage = saved("timestamp,namespace,workload,container,cpu_cores,memory_bytes\n" + "".join(rows), name="usage.csv")
     assert audited(options=["--usage", usage]) == [("did-not-sleep", "svc-0")]
+
+
+@pytest.mark.parametrize("annotation", [{"downtime_replicas": "1"}, {"exclude_until": "2026-04-01"}])
+def test_data_is_at_risk_even_if_it_keeps_a_replica_or_is_excluded_for_now(audited, estate, annotation):
+    stateful(estate, "Delete")
+    annotate(estate["db"], **annotation)
+    arguments(estate).append("--include-resources=deployments,statefulsets")
+    assert ("sleep-deletes-data", "db") in audited()
+
+
+def test_a_schedule_on_the_command_line_does_not_hide_a_cluster_wide_downscaler(audited, estate):
+    arguments(estate).pop(0)
+    assert audited(options=["-n", "staging", "--uptime", UPTIME]) == [("downscaler-cluster-wide", "downscaler")]
+
+
+def test_production_among_the_named_namespaces_is_an_error(audited, estate):
+    arguments(estate)[0] += ",prod"
+    assert ("sleeps-production", "prod") in audited()
+
+
+def test_variables_in_arguments_are_expanded(audited, estate):
+    container = pod_spec(estate["downscaler"])["containers"][0]
+    container |= {
+        "env": [{"name": "NS", "value": "staging,work-agent-staging,staging-test"}],
+        "args": ["--namespace=$(NS)"],
+    }
+    assert audited() == []
+    del container["env"]
+    assert ("downscaler-unseen", "downscaler") in audited()
+
+
+@pytest.mark.parametrize(("name", "count"), [("web-server", 0), ("web", 1)])
+def test_an_untracked_workload_is_matched_by_the_rules_name(audited, name, count):
+    application = an_application("web", "staging")
+    application["spec"]["ignoreDifferences"][0]["name"] = name
+    workload = a_deployment("web-server", namespace="staging", replicas=1, **PINNED)
+    assert audited(application, workload) == [("argo-reverts-replicas", "web")] * count

@@ -87,7 +87,21 @@ def test_scan_suggests_sleep_only_for_what_looks_like_non_production(trimtab, sa
 
     sleeping = plan("staging")
     assert sleeping["steps"][-1]["kind"] == "sleep"
-    assert sleeping["plannedHourly"] == pytest.approx(price("m6i.xlarge") * (1 + 3 * WEEKDAYS), rel=0.05)
+    assert sleeping["plannedHourly"] == pytest.approx(price("c6i.xlarge") + price("m6i.4xlarge") * WEEKDAYS, abs=1e-5)
     saved_in_steps = sum(step["savingHourly"] for step in sleeping["steps"])
     assert saved_in_steps == pytest.approx(sleeping["currentHourly"] - sleeping["plannedHourly"], abs=1e-5)
     assert "sleep" not in [step["kind"] for step in plan("load-test-prod")["steps"]]
+
+
+@pytest.mark.parametrize(
+    "annotations", [{"downscaler/downtime-replicas": "1"}, {"downscaler/exclude-until": "2100-01-01"}]
+)
+def test_whatever_is_left_out_is_excluded_by_name(planned, tmp_path, annotations):
+    database, *pods = an_app("db", ["a"], "10m", "10Mi", namespace="staging", kind="StatefulSet")
+    database["metadata"]["annotations"] = annotations
+    files = an_app(
+        "files", ["a"], "10m", "10Mi", namespace="staging", volumes=[{"name": "d", "hostPath": {"path": "/d"}}]
+    )
+    options = "-n", "staging", "--uptime", UPTIME, "--out", tmp_path / "out"
+    assert planned(*shared_pool(), database, *pods, *files, options=options).status == 0
+    assert "downscaler,db,files\n" in (tmp_path / "out/4-downscaler/values.yaml").read_text()

@@ -17,7 +17,8 @@ from trimtab.model.offhours_results import LeftOut, Offhours, SleepPlan
 from trimtab.model.words import listed
 from trimtab.nodes.world import World
 from trimtab.offhours.audit import audit
-from trimtab.offhours.downscaler import Downscaler, looks_like_production
+from trimtab.offhours.downscaler import Downscaler
+from trimtab.offhours.downscaler_checks import production_faults
 from trimtab.offhours.pieces import Pieces, Step
 from trimtab.offhours.setup import with_uptime
 from trimtab.offhours.sleep import Sleep
@@ -86,12 +87,17 @@ def _files(steps: list[Step]) -> Iterator[tuple[str, str]]:
 
 
 def _caveats(sleep: Sleep, plan: SleepPlan) -> Iterator[Finding]:
-    for name in filter(looks_like_production, sleep.namespaces):
-        message, fix = "Its name suggests production, and it would be down each night.", "Check -n."
-        yield Finding("sleeps-production", Severity.WARNING, Ref("Namespace", None, name), message, fix)
+    faults = [*production_faults(sleep.setup, Severity.WARNING), *sleep.blockers]
+    yield from (Finding(*fault[:5]) for fault in faults)
+    for workload in (each.workload for each in sleep.present_downscalers if each.workload):
+        message = "It already watches these namespaces, and a second downscaler would fight it."
+        fix = "In step 4, merge the values into this one's, and install none."
+        yield Finding("downscaler-present", Severity.WARNING, workload.ref, message, fix)
     if plan.saving is None:
         cause = "the input lacks the nodes, or the pods of every namespace"
-        if sleep.world.sees_placement:
+        if sleep.blockers:
+            cause = "the pool would keep its empty nodes"
+        elif sleep.world.sees_placement:
             cause = "a node has no price, or some pods would find no room or would have run a node out of memory"
         fix = "Run `trimtab scan` on the whole cluster, and mend what it finds."
         yield Finding(

@@ -106,6 +106,7 @@ def main() -> None:
     # A run builds millions of objects and frees almost none, and uses no linear algebra to start threads for.
     gc.set_threshold(YOUNG_OBJECTS_BETWEEN_COLLECTIONS)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("PYTHONTZPATH", "")  # The tzdata package: a system's own zones are often stale.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     try:

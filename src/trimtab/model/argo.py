@@ -35,6 +35,17 @@ class SyncPolicy(Fields, frozen=True):
 
 class Destination(Fields, frozen=True):
     namespace: str = ""
+    is_remote: bool = False
+
+    # Looked at once, for the field above, and emptied.
+    server: str = ""
+    name: str = ""
+
+    def __post_init__(self) -> None:
+        if cluster := self.server or self.name:
+            force_setattr(self, "is_remote", cluster != "in-cluster" and "kubernetes.default" not in cluster)
+            force_setattr(self, "server", "")
+            force_setattr(self, "name", "")
 
 
 class ApplicationSpec(Fields, frozen=True):

@@ -52,6 +52,7 @@ _JVM_PERCENT = re.compile(r"-XX:MaxRAMPercentage=(\d{1,3}(?:\.\d{1,6})?)")
 _NODE_MAX = re.compile(r"--max[-_]old[-_]space[-_]size[= ](\d{1,9})\b")
 _GO_LIMIT = re.compile(r"\bGOMEMLIMIT=(\d{1,15})(?:([KMGT])iB|B)?(?!\S)")
 
+_VARIABLE = re.compile(r"\$\((\w+)\)")
 _DOWNSCALER_SETTINGS = (
     "default-downtime",
     "default-timezone",
@@ -94,7 +95,9 @@ def settings_in(variables: dict[str, str]) -> dict[str, str]:
 def downscaler_settings(env_from: bytes, env: bytes, *command_lines: bytes) -> DownscalerSettings:
     """A flag wins over its environment variable."""
     settings = settings_in(_variables(env))
-    for word, following in pairwise([*_words(*command_lines), ""]):
+    literal = {name: value for name, value in _variables(env).items() if value}
+    words = [_VARIABLE.sub(lambda match: literal.get(match[1], match[0]), word) for word in _words(*command_lines)]
+    for word, following in pairwise([*words, ""]):
         name, joined, value = word.removeprefix("--").partition("=")
         if word.startswith("--") and name in _DOWNSCALER_SETTINGS:
             settings[name] = value if joined else following
@@ -106,7 +109,9 @@ def downscaler_settings(env_from: bytes, env: bytes, *command_lines: bytes) -> D
     }
     sources = [*(msgspec.json.decode(env_from or b"[]", type=list[_Source] | None) or []), *references.values()]
     maps = (named.name for each in sources if (named := each.config_map_ref or each.config_map_key_ref))
-    return DownscalerSettings(settings, tuple(maps), tuple(settings_in(dict.fromkeys(references, "set"))))
+    unresolved = [name for name, value in settings.items() if _VARIABLE.search(value)]
+    known = {name: value for name, value in settings.items() if name not in unresolved}
+    return DownscalerSettings(known, tuple(maps), (*settings_in(dict.fromkeys(references, "set")), *unresolved))
 
 
 def _variables(env: bytes) -> dict[str, str]:

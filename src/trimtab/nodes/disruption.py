@@ -43,6 +43,11 @@ def _active_until(budget: NodeBudget, at: int) -> int | None:
     return end if end > at else None
 
 
+def is_frozen(pool: Pool, at: int) -> bool:
+    """Whether a budget lets not even an empty node go."""
+    return any(not scaled_count(each.nodes, 1) and _active_until(each, at) for each in _budgets(pool, is_empty=True))
+
+
 def nodes_at_once(pool: Pool, nodes: int) -> int:
     """At the best time of day."""
     return min(

@@ -4,14 +4,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from trimtab.model.errors import InputError
-from trimtab.model.findings import Finding, Ref
+from trimtab.model.findings import Finding, Ref, Severity
 from trimtab.model.node_results import HOURS_IN_A_MONTH
 from trimtab.model.offhours_results import Offhours
 from trimtab.model.words import listed
 from trimtab.nodes.pools import Pool
 from trimtab.nodes.world import World
-from trimtab.offhours.downscaler import FLAG_OF, Downscaler, find_downscalers, looks_like_non_production
-from trimtab.offhours.downscaler_checks import annotation_faults, downscaler_faults, workload_faults
+from trimtab.offhours.downscaler import (
+    FLAG_OF,
+    Downscaler,
+    find_downscalers,
+    looks_like_non_production,
+    looks_like_production,
+)
+from trimtab.offhours.downscaler_checks import annotation_faults, downscaler_faults, production_faults, workload_faults
 from trimtab.offhours.faults import Fault
 from trimtab.offhours.gitops import Deployers
 from trimtab.offhours.gitops_checks import gitops_faults
@@ -25,14 +31,15 @@ def audit(world: World, namespaces: Sequence[str], uptime: str | None) -> tuple[
     snapshot, reach = world.snapshot, Reach(world)
     found = list(find_downscalers(snapshot))
     downscalers = found or [Downscaler({})]
-    if uptime is not None:
+    setup = real = Setup(snapshot, downscalers)
+    swept = _swept(real, reach, namespaces)
+    if uptime is not None:  # It says what to check the rest against. A downscaler that is there is judged as it is.
+        found = [each for each in found if each.is_fully_seen]
         watching = next((each for each in downscalers if any(map(each.watches, namespaces))), downscalers[0])
         downscalers = [replace(with_uptime(watching, namespaces, uptime), is_fully_seen=True)]
-    setup = whole = Setup(snapshot, downscalers)
-    swept = _swept(whole, reach, namespaces)
     if namespaces or swept:
         setup = Setup(
-            snapshot, downscalers, namespaces or [name for name in whole.namespaces if name not in swept] or [""]
+            snapshot, downscalers, namespaces or [name for name in real.namespaces if name not in swept] or [""]
         )
     if not setup.namespaces and (namespaces or not found) and all(each.is_fully_seen for each in downscalers):
         where = f" for {listed(namespaces)}" if namespaces else ""
@@ -41,13 +48,16 @@ def audit(world: World, namespaces: Sequence[str], uptime: str | None) -> tuple[
         )
     pools, conflicts = PoolChecks(setup, world, reach), list(Deployers(setup).conflicts())
     last_week = LastWeek(setup, snapshot.history) if snapshot.history else None
+    unaudited = real.namespaces.keys() - {*swept, *setup.namespaces}
+    others = [each.workload.ref for each in real.sleepers if each.workload.namespace in unaudited]
     misread = list(_annotation_faults(setup))
     explained = {fault.object for fault in misread}
     faults = [
-        *(fault for each in downscalers for fault in downscaler_faults(each, whole, swept)),
+        *(fault for each in found for fault in downscaler_faults(each, real, swept)),
+        *(fault for fault in production_faults(real, Severity.ERROR) if fault.object.name not in swept),
         *misread,
         *workload_faults(setup, world),
-        *(fault for fault in pools.faults() if fault.code != "keeps-node-awake" or fault.object not in explained),
+        *(fault for fault in pools.faults(others) if fault.code != "keeps-node-awake" or fault.object not in explained),
         *(fault for conflict in conflicts for fault in gitops_faults(conflict)),
         *(last_week.faults() if last_week else ()),
     ]
@@ -61,7 +71,7 @@ def audit(world: World, namespaces: Sequence[str], uptime: str | None) -> tuple[
 def _swept(setup: Setup, reach: Reach, named: Sequence[str]) -> list[str]:
     """Namespaces that sleep only by a cluster-wide default, and show no sign of being meant to."""
     pinned = {each.workload.namespace for each in setup.sleepers if any(map(barring, reach.aimed(each.workload)))}
-    meant = {*named, *pinned}
+    meant = {*named, *(name for name in pinned if not looks_like_production(name))}
     return [
         name
         for name, downscaler in setup.namespaces.items()

@@ -26,6 +26,7 @@ FLAG_OF = {
 }
 OWN_NAMES = "py-kube-downscaler,kube-downscaler,downscaler"
 
+_FOR_EVER = 2**62
 _UNTIL_FORMATS = ("%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%SZ")
 _NON_PRODUCTION = re.compile(
     r"(?:^|-)(?:staging|stage|stg|dev|develop|development|test|testing|qa|uat|sandbox)\d*(?:-|$)"
@@ -37,6 +38,8 @@ class Treatment(NamedTuple):
     timetable: Timetable
     why_awake: str | None
     """None where it is meant to sleep."""
+    is_ever_scaled: bool
+    """Also true where it keeps some replicas, or is excluded only for now."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,22 +84,26 @@ class Downscaler:
         reasons = {
             f"the downscaler's --include-resources lacks {kind.lower()}s": not self.scales(kind),
             "it is named in --exclude-deployments": own.name in self.listed("exclude-deployments", OWN_NAMES),
-            f"it is annotated {PREFIX}exclude or exclude-until": is_excluded(own, at),
-            "its namespace is excluded": is_excluded(namespace, at),
+            f"it is annotated {PREFIX}exclude": is_excluded(own, _FOR_EVER),
+            "its namespace is excluded": is_excluded(namespace, _FOR_EVER),
             "it has no label that --matching-labels asks for": patterns
             and not any(full_match(pattern, pair) for pattern in patterns for pair in pairs),
             "its schedule never puts it to sleep": not table.is_meant_to_sleep,
-            f"its downtime-replicas is {floor[:20]}": floor.strip("0") != "",
         }
-        return Treatment(table, next((why for why, applies in reasons.items() if applies), None))
+        is_untouched = any(reasons.values())
+        reasons[f"it is excluded by {PREFIX}exclude-until"] = is_excluded(own, at) or is_excluded(namespace, at)
+        reasons[f"its downtime-replicas is {floor[:20]}"] = floor.strip("0") != ""
+        return Treatment(table, next((why for why, applies in reasons.items() if applies), None), not is_untouched)
 
     def treatment_of(self, workload: Workload, snapshot: Snapshot) -> Treatment:
         """KEDA owns the replicas of its targets, so they sleep only when their ScaledObject is paused."""
         cluster, scaler = snapshot.cluster, workload.autoscaler
         namespace = namespace_metadata(cluster, workload.namespace)
+        own = self.treatment(workload.ref.kind, workload.metadata, namespace, snapshot.at)
         if scaler and scaler.ref.kind == "ScaledObject" and (stored := cluster.get(scaler.ref)):
-            return self.treatment(stored.kind, stored.metadata, namespace, snapshot.at)
-        return self.treatment(workload.ref.kind, workload.metadata, namespace, snapshot.at)
+            paused = self.treatment(stored.kind, stored.metadata, namespace, snapshot.at)
+            return paused._replace(is_ever_scaled=own.is_ever_scaled or paused.is_ever_scaled)
+        return own
 
 
 def forcing(value: str) -> str:
@@ -128,11 +135,13 @@ def namespace_metadata(cluster: Cluster, name: str) -> Metadata:
 
 
 def looks_like_production(namespace: str) -> bool:
-    return bool(_PRODUCTION.search(namespace)) and not re.search("(?:pre|non)-prod", namespace)
+    return bool(_PRODUCTION.search(namespace)) and not (
+        _NON_PRODUCTION.search(namespace) or re.search("(?:pre|non)-prod", namespace)
+    )
 
 
 def looks_like_non_production(namespace: str) -> bool:
-    return bool(_NON_PRODUCTION.search(namespace)) and not looks_like_production(namespace)
+    return bool(_NON_PRODUCTION.search(namespace)) and not _PRODUCTION.search(namespace)
 
 
 def waking_replicas(workload: Workload) -> int:

@@ -8,7 +8,7 @@ from trimtab.model.pods import SecurityContext
 from trimtab.model.words import listed
 from trimtab.model.workloads import Workload
 from trimtab.nodes.world import World
-from trimtab.offhours.downscaler import FLAG_OF, PREFIX, SAVED_REPLICAS, Downscaler, forcing
+from trimtab.offhours.downscaler import FLAG_OF, PREFIX, SAVED_REPLICAS, Downscaler, forcing, looks_like_production
 from trimtab.offhours.faults import Fault
 from trimtab.offhours.reach import spec_of
 from trimtab.offhours.schedule import Defaults, flaws
@@ -23,7 +23,8 @@ def data_at_risk(workload: Workload, world: World) -> str | None:
     spec = workload.controller.spec if workload.controller else None
     if spec and spec.volume_claim_templates and spec.persistent_volume_claim_retention_policy.when_scaled == "Delete":
         return "its volumes are deleted as it scales down (whenScaled: Delete)"
-    if has_local_claim(world.snapshot.cluster, workload):
+    keeps_host_data = workload.ref.kind == "StatefulSet" and world.model.spares[workload.ref].traits.local_storage
+    if keeps_host_data or has_local_claim(world.snapshot.cluster, workload):
         return "its volume is on a node's own disk, which goes with the node"
     return None
 
@@ -78,10 +79,16 @@ def _spec_faults(ref: Ref, name: str, spec: str, defaults: Defaults) -> Iterator
     return (Fault(each.code, _ERROR, ref, f"{name}: {each.problem}.", each.fix) for each in flaws(spec, defaults))
 
 
+def production_faults(setup: Setup, severity: Severity) -> Iterator[Fault]:
+    for name in filter(looks_like_production, setup.namespaces):
+        message, fix = "Its name suggests production, and it is put to sleep.", "Take it off the list of namespaces."
+        yield Fault("sleeps-production", severity, Ref("Namespace", None, name), message, fix)
+
+
 def workload_faults(setup: Setup, world: World) -> Iterator[Fault]:
-    for workload, timetable, why_awake in setup.subjects:
+    for workload, timetable, why_awake, is_ever_scaled in setup.subjects:
         ref, annotations = workload.ref, workload.metadata.annotations
-        if not why_awake and (risk := data_at_risk(workload, world)):
+        if is_ever_scaled and (risk := data_at_risk(workload, world)):
             fix = f'Annotate it {PREFIX}exclude: "true" and keep it off the pool, or give it volumes that last.'
             yield Fault("sleep-deletes-data", _ERROR, ref, f"Sleep loses its data: {risk}.", fix)
         is_due = setup.fortnight.has_been_up(timetable, _MINUTES_TO_WAKE)

@@ -1,7 +1,7 @@
 """Finds which Argo CD and Flux objects deploy the sleeping workloads, and whether they would undo the sleep."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -63,24 +63,32 @@ class Deployers:
             Ref(each.kind, each.namespace, each.name): application.ref
             for application in self._applications
             for each in application.status.resources
+            if not application.spec.destination.is_remote
         }
         self._aimed_at: dict[str, list[Ref]] = defaultdict(list)
         for application in self._applications:
             self._aimed_at[application.spec.destination.namespace].append(application.ref)
         self._own: dict[Ref, list[Scaled]] = defaultdict(list)
         self._unclaimed: dict[str, list[Scaled]] = {}
-        for workload, _, why_awake in setup.subjects:
+        for workload, _, _, is_ever_scaled in setup.subjects:
             if workload.ref.kind in _SCALED_KINDS:
                 deployer, unclaimed = self._deployer(workload), self._unclaimed.setdefault(workload.namespace, [])
                 own = self._own[deployer] if deployer else unclaimed
                 is_scaled = setup.namespaces[workload.namespace].scales(workload.ref.kind)
-                if is_scaled and not why_awake and not git_omits_replicas(workload):
+                if is_scaled and is_ever_scaled and not git_omits_replicas(workload):
                     own.append(Scaled(workload.ref.kind, workload.metadata))
 
     def conflicts(self) -> Iterator[Conflict]:
+        has_local = not all(each.spec.destination.is_remote for each in self._applications)
         for application in self._applications:
-            guessed = [] if application.status.sync else self._guessed([application.spec.destination.namespace])
-            yield from self._argo(application, application.spec, self._own.get(application.ref, guessed), None)
+            destination, doubt = application.spec.destination, None
+            if application.ref in self._own:
+                yield from self._argo(application, application.spec, self._own[application.ref], None)
+            elif not application.status.sync:
+                doubt = "it deploys to another cluster" if destination.is_remote and has_local else None
+                yield from self._argo(
+                    application, application.spec, *self._guessed(destination.namespace, doubt), is_guess=True
+                )
         generating = {each.owner_ref for each in self._applications}
         for each in (each for each in self._cluster.all(ApplicationSet) if each.ref not in generating):
             spec = each.spec.template.spec
@@ -89,7 +97,8 @@ class Deployers:
             names = [name for name in self._setup.namespaces if any(fnmatchcase(name, own) for own in patterns)]
             doubt = None if set(names) & set(texts) else "it may not generate an Application for that namespace"
             doubt = "its templatePatch may add the rule" if each.spec.is_patched else doubt
-            yield from self._argo(each, spec, self._guessed(names), doubt)
+            guessed = [scaled for name in names for scaled in self._guessed(name, None)[0]]
+            yield from self._argo(each, spec, guessed, doubt, is_guess=True)
         for flux in self._cluster.all(FluxObject):
             yield from self._flux(flux)
 
@@ -112,34 +121,40 @@ class Deployers:
         only = aimed[0] if len(aimed) == 1 and not meta.uid else None
         return next((each.ref for each in found if each.spec.destination.namespace == workload.namespace), only)
 
-    def _guessed(self, namespaces: Sequence[str]) -> list[Scaled]:
-        """Any workload that no other is known to deploy or, where the input has no workloads, a Deployment."""
-        guessed = []
-        for name in (name for name in namespaces if name in self._setup.namespaces):
-            if name in self._unclaimed:
-                kinds = {each.kind for each in self._unclaimed[name]}
-            else:
-                kinds = {"Deployment"} if self._setup.namespaces[name].scales("Deployment") else set()
-            # Of several kinds, it is sure to deploy only one.
-            guessed += [Scaled(kind, Metadata(namespace=name)) for kind in _SCALED_KINDS if kind in kinds][:1]
-        return guessed
+    def _guessed(self, namespace: str, doubt: str | None) -> tuple[list[Scaled], str | None]:
+        """The workloads that no other is known to deploy or, where the input has no workloads, a Deployment."""
+        if not namespace:
+            return [each for own in self._unclaimed.values() for each in own], "it is not known what it deploys"
+        downscaler = self._setup.namespaces.get(namespace)
+        any_one = (
+            [Scaled("Deployment", Metadata(namespace=namespace))]
+            if downscaler and downscaler.scales("Deployment")
+            else []
+        )
+        return self._unclaimed.get(namespace, any_one), doubt
 
     def _argo(
-        self, deployer: KubeObject, spec: ApplicationSpec, scaled: list[Scaled], doubt: str | None
+        self,
+        deployer: KubeObject,
+        spec: ApplicationSpec,
+        scaled: list[Scaled],
+        doubt: str | None,
+        is_guess: bool = False,
     ) -> Iterator[Conflict]:
         if not scaled:
             return
         rules = [*spec.ignore_differences, *(rule for each in self._settings for rule in each.ignore_rules)]
-        unprotected = [each for each in scaled if not argo_ignores(rules, each, each.path)]
+        unprotected = _unprotected(scaled, is_guess, lambda each: argo_ignores(rules, each, each.path))
         if unprotected and not self._settings and not self._cluster.sees("ConfigMap", deployer.metadata.namespace):
             doubt = f"{ARGO_SETTINGS} could not be read, and may hold the rule"
         lacks_respect = RESPECT not in (spec.sync_policy or SyncPolicy()).sync_options
-        is_too_wide = any(argo_ignores(rules, each, RESOURCES) for each in scaled)
+        is_too_wide = any(argo_ignores(rules, each, RESOURCES) for each in (scaled[:1] if is_guess else scaled))
         yield Conflict(deployer, unprotected, lacks_respect, is_too_wide, scaled, doubt)
 
     def _flux(self, flux: FluxObject) -> Iterator[Conflict]:
         spec, is_release = flux.spec, flux.kind == "HelmRelease"
-        guessed = self._guessed([spec.target_namespace or flux.metadata.namespace * is_release])
+        guessed, doubt = self._guessed(spec.target_namespace or flux.metadata.namespace * is_release, None)
+        is_guess = flux.ref not in self._own
         scaled = [
             each
             for each in self._own.get(flux.ref, [] if flux.metadata.uid else guessed)
@@ -149,7 +164,20 @@ class Deployers:
         ]
         if scaled and not spec.suspend and (not is_release or spec.drift_detection.mode == "enabled"):
             rules = spec.drift_detection.ignore if is_release else spec.ignore
-            unprotected = [each for each in scaled if not flux_ignores(rules, each, each.path)]
+            unprotected = _unprotected(scaled, is_guess, lambda each: flux_ignores(rules, each, each.path))
             yield Conflict(
-                flux, unprotected, False, any(flux_ignores(rules, each, RESOURCES) for each in scaled), scaled
+                flux,
+                unprotected,
+                False,
+                any(flux_ignores(rules, each, RESOURCES) for each in scaled),
+                scaled,
+                doubt if is_guess else None,
             )
+
+
+def _unprotected(scaled: list[Scaled], is_guess: bool, is_ignored: Callable[[Scaled], bool]) -> list[Scaled]:
+    """Of the workloads that it may deploy, one covered by a rule is taken to be the one that it does."""
+    if not is_guess:
+        return [each for each in scaled if not is_ignored(each)]
+    kinds = {} if any(map(is_ignored, scaled)) else {(each.kind, each.metadata.namespace): 0 for each in scaled}
+    return [Scaled(kind, Metadata(namespace=namespace)) for kind, namespace in kinds]

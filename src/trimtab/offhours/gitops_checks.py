@@ -27,7 +27,7 @@ def gitops_faults(conflict: Conflict) -> Iterator[Fault]:
     elif unprotected:
         field = "spec.driftDetection.ignore" if deployer.kind == "HelmRelease" else "spec.ignore (controller 1.9+)"
         fix = f"Add {{paths: [{unprotected[0].pointer}]}} to {field}, or leave the field out of Git."
-        message = f"{lacking}, so each reconciliation undoes the sleep."
+        message = f"{lacking}, so each reconciliation undoes the sleep.{doubt}"
         yield Fault("flux-reverts-replicas", severity, deployer.ref, message, fix, _refs(unprotected))
     elif conflict.lacks_respect:
         message = f"Its ignore rule hides the difference, but any sync still resets the replicas.{doubt}"

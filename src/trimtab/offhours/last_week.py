@@ -40,7 +40,7 @@ class LastWeek:
                         self._stays[run.node].append((ref, slice(self._minute(run.start), self._minute(run.end))))
 
     def faults(self) -> Iterator[Fault]:
-        for workload, timetable, _ in self._setup.sleepers:
+        for workload, timetable, *_ in self._setup.sleepers:
             off = self._off(timetable)
             off[: self._minute(self._set_up_at(workload.namespace))] = False
             awake = int((off & self._ran[workload.ref]).sum())

@@ -46,12 +46,12 @@ class Step(NamedTuple):
 class Pieces:
     def __init__(self, sleep: Sleep) -> None:
         self._sleep, base, cluster = sleep, sleep.base, sleep.world.snapshot.cluster
+        self._tier = tier = sleep.namespaces[0][:40].rstrip("-")
         if base and sleep.is_dedicated:
             self.pool_name, self._taints = base.name, barring(base)
             own = {(each.key, each.value) for each in self._taints} & base.labels.items()
             self._label = min(own, default=(NODE_POOL, base.name))
             return
-        tier = sleep.namespaces[0][:40].rstrip("-")
         # A label that is in use would draw other pods to the pool, or these to another.
         in_use = {
             key for pool in sleep.world.pools for key in (*pool.labels, *(each.key for each in pool.requirements))
@@ -77,7 +77,7 @@ class Pieces:
             ),
             Step(
                 "Stop GitOps from undoing the sleep",
-                "After this, a change to `replicas` in Git no longer reaches these workloads.",
+                "After this, a change to replicas in Git no longer reaches these workloads.",
                 list(
                     {
                         each.path: each
@@ -90,14 +90,14 @@ class Pieces:
             ),
             Step(
                 "Pin the workloads to the pool",
-                "This restarts their pods. For a Helm chart, add `values.yaml` to these workloads' values only.",
+                "This restarts their pods. For a Helm chart, add values.yaml to these workloads' values only.",
                 [Piece("3-pinning/values.yaml", self._values(), ""), *self._pins()],
                 f"for each in {namespaces}; do kubectl get pods -n $each -o wide; done  # on the new nodes",
                 "Remove the nodeSelector, and then the toleration.",
             ),
             Step(
                 "Start the downscaler",
-                "It is limited to these namespaces, and kept off the pool. If one runs already, merge these values.",
+                "It is limited to these namespaces, and kept off the pool. Install none if another watches them.",
                 [self._downscaler()],
                 audit,
                 "Set --default-uptime=always, wait until every workload is back, and only then uninstall it.",
@@ -208,9 +208,7 @@ class Pieces:
             "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": elsewhere}},
         }
         path = "4-downscaler/values.yaml"
-        command = (
-            f"helm upgrade --install py-kube-downscaler {_CHART} -n py-kube-downscaler --create-namespace -f {path}"
-        )
+        command = f"helm install py-kube-downscaler {_CHART} -n downscaler-{self._tier} --create-namespace -f {path}"
         return Piece(path, values, command)
 
 

@@ -1,11 +1,13 @@
 """The faults of the pool that is meant to empty, and of what runs on it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
+from trimtab.model.clock import HOUR, parse_duration
 from trimtab.model.findings import Ref, Severity
 from trimtab.model.words import counted, listed
 from trimtab.model.workloads import Workload
-from trimtab.nodes.disruption import pool_reasons
+from trimtab.nodes.disruption import is_frozen, pool_reasons
 from trimtab.nodes.pools import Pool
 from trimtab.nodes.world import World
 from trimtab.offhours.faults import Fault
@@ -13,6 +15,8 @@ from trimtab.offhours.reach import Reach, barring, pool_keys, spec_of
 from trimtab.offhours.setup import Setup
 
 _ERROR, _WARNING = Severity.ERROR, Severity.WARNING
+_LONGEST_WAIT = 2 * HOUR
+_MOST_FROZEN_SHARE = 0.25
 
 
 class PoolChecks:
@@ -22,13 +26,14 @@ class PoolChecks:
         aimed = [pool for each in self._sleepers for pool in reach.aimed(each)]
         self.pools = list(dict.fromkeys(aimed or (pool for each in self._sleepers for pool in self._invited(each))))
 
-    def faults(self) -> Iterator[Fault]:
+    def faults(self, also_asleep: Iterable[Ref]) -> Iterator[Fault]:
+        """`also_asleep` are workloads that sleep but are not being audited."""
         for workload in self._sleepers:
             yield from self._pinning(workload)
         yield from self._unpinned()
         for pool in self.pools:
             yield from self._pool(pool)
-        sleeping = {each.ref for each in self._sleepers}
+        sleeping = {*also_asleep, *(each.ref for each in self._sleepers)}
         why_awake = {each.workload.ref: each.why_awake for each in self._setup.subjects}
         for workload in self._setup.snapshot.workloads:
             if workload.ref not in sleeping and not self._world.model.spares[workload.ref].traits.follows_node:
@@ -75,10 +80,7 @@ class PoolChecks:
             message = f'"{pool.name}" has no NoSchedule taint, so any pod can land there and keep its nodes up.'
             fix = "Taint it, once the sleeping workloads and the DaemonSets tolerate the taint."
             yield Fault("pool-not-tainted", _ERROR, pool.ref, message, fix, [pool.ref])
-        for reason in pool_reasons(pool, True, self._setup.snapshot.at):
-            if reason.lasting:
-                message = f"{reason.message} Its empty nodes stay."
-                yield Fault("keeps-node-awake", _ERROR, pool.ref, message, reason.fix, [pool.ref])
+        yield from lingering_faults(pool, self._setup)
 
     def _lodger(self, workload: Workload, why_awake: str | None) -> Iterator[Fault]:
         """An untainted pool admits everything, which is that pool's fault and not each workload's."""
@@ -103,3 +105,18 @@ class PoolChecks:
             message = f"It never sleeps, and {place}."
             fix = "Remove its selector for the pool, and narrow its tolerations."
             yield Fault("foreign-pod-on-pool", _ERROR if placed else _WARNING, ref, message, fix, [ref])
+
+
+def lingering_faults(pool: Pool, setup: Setup) -> Iterator[Fault]:
+    """What makes a pool keep its nodes once they are empty."""
+    causes = [(each.message, each.fix) for each in pool_reasons(pool, True, setup.snapshot.at) if each.lasting]
+    wait, hours = pool.spec.disruption.consolidate_after, setup.hours_off
+    if not causes and hours and sum(is_frozen(pool, at) for at in hours) > _MOST_FROZEN_SHARE * len(hours):
+        causes.append(
+            (f'"{pool.name}" has a budget of 0 nodes in the off-hours.', "Limit it to other reasons than Empty.")
+        )
+    with suppress(ValueError):
+        if parse_duration(wait) > _LONGEST_WAIT:
+            causes.append((f'"{pool.name}" has consolidateAfter: {wait}.', "Set consolidateAfter: 1m."))
+    for message, fix in causes:
+        yield Fault("keeps-node-awake", _ERROR, pool.ref, f"{message} Its empty nodes stay.", fix, [pool.ref])

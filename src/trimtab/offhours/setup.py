@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from trimtab.model.argo import Application
 from trimtab.model.errors import InputError
 from trimtab.model.meta import Metadata
@@ -13,7 +15,7 @@ from trimtab.model.snapshot import Snapshot
 from trimtab.model.workloads import Workload
 from trimtab.offhours.downscaler import Downscaler, namespace_metadata
 from trimtab.offhours.schedule import Defaults, flaws
-from trimtab.offhours.timetable import Fortnight, Timetable
+from trimtab.offhours.timetable import WEEK_MINUTES, Fortnight, Timetable
 
 
 class Subject(NamedTuple):
@@ -22,6 +24,7 @@ class Subject(NamedTuple):
     workload: Workload
     timetable: Timetable
     why_awake: str | None
+    is_ever_scaled: bool
 
 
 class Setup:
@@ -54,8 +57,20 @@ class Setup:
     @property
     def share_off(self) -> float:
         """Of the week, in which all of them sleep."""
-        tables = {each.timetable for each in self.sleepers} or set(map(self._usual.__getitem__, self.namespaces))
-        return 1 - self.fortnight.share_up(*tables) if tables else 0
+        return 1 - self.fortnight.share_up(*self._timetables)
+
+    @property
+    def hours_off(self) -> list[int]:
+        """An instant in each hour of the coming week in which all of them sleep."""
+        hourly = slice(WEEK_MINUTES, None, 60)
+        is_up = np.any([self.fortnight.up(each)[hourly] for each in self._timetables], axis=0)
+        instants: list[int] = self.fortnight.times[hourly][~is_up].tolist()
+        return instants
+
+    @property
+    def _timetables(self) -> set[Timetable]:
+        usual = {self._usual[name] for name in self.namespaces}
+        return {each.timetable for each in self.sleepers} or usual or {Timetable()}
 
     def schedules(self) -> list[ScheduleSummary]:
         users: dict[Timetable, list[str]] = defaultdict(list)

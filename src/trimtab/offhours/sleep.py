@@ -11,8 +11,9 @@ from trimtab.nodes.pools import GROUP_LABELS, Pool
 from trimtab.nodes.provisioning import provision
 from trimtab.nodes.widening import EVERY_BUILD
 from trimtab.nodes.world import Scenario, World
-from trimtab.offhours.downscaler import OWN_NAMES, Downscaler, waking_replicas
+from trimtab.offhours.downscaler import OWN_NAMES, Downscaler, find_downscalers, is_excluded, waking_replicas
 from trimtab.offhours.downscaler_checks import data_at_risk
+from trimtab.offhours.pool_checks import lingering_faults
 from trimtab.offhours.reach import Reach, barring, pool_keys, spec_of
 from trimtab.offhours.setup import Setup, Subject, with_uptime
 from trimtab.scheduling.fleet import Fleet, Node
@@ -36,22 +37,24 @@ class Night(NamedTuple):
 class Sleep:
     def __init__(self, world: World, namespaces: Sequence[str], uptime: str) -> None:
         self.world, self.namespaces, self.reach = world, namespaces, Reach(world)
-        draft = Setup(world.snapshot, [with_uptime(Downscaler(_EVERY_KIND), namespaces, uptime)], namespaces)
+        self.present_downscalers = [
+            each for each in find_downscalers(world.snapshot) if any(map(each.watches, namespaces))
+        ]
+        spared = [name for each in self.present_downscalers for name in each.listed("exclude-deployments")]
+        settings = _EVERY_KIND | {"exclude-deployments": ",".join([OWN_NAMES, *spared])}
+        draft = Setup(world.snapshot, [with_uptime(Downscaler(settings), namespaces, uptime)], namespaces)
         subjects = [each for each in draft.subjects if each.workload.ref.kind not in ("DaemonSet", "StaticPod")]
         self.base = self._usual_pool([each.workload for each in subjects if each.workload.ref.kind in _SLEEPING_KINDS])
         self.is_dedicated = self._is_dedicated(subjects)
         self.left_out = {each.workload.ref: why for each in subjects if (why := self._why_not(each))}
         # The downscaler's own list is safer than annotations, which could be forgotten. But it goes by name alone.
-        excluded = {
-            each.workload.ref.name
-            for each in subjects
-            if each.workload.ref in self.left_out and each.workload.ref.kind in _SLEEPING_KINDS and not each.why_awake
-        }
+        excluded = {ref.name for ref in self.left_out if ref.kind in _SLEEPING_KINDS}
         for ref in (each.workload.ref for each in subjects if each.workload.ref.name in excluded):
             self.left_out.setdefault(ref, "it has the name of a workload that must stay up")
         self.sleepers = [each.workload for each in subjects if each.workload.ref not in self.left_out]
         self.downscaler = with_uptime(Downscaler(self._settings(subjects, excluded)), namespaces, uptime)
         self.setup = Setup(world.snapshot, [self.downscaler], namespaces)
+        self.blockers = list(lingering_faults(self.base, self.setup)) if self.base and self.is_dedicated else []
 
     @property
     def replicas(self) -> dict[Ref, int]:
@@ -59,7 +62,7 @@ class Sleep:
 
     def night(self, state: Scenario, replicas: Mapping[Ref, int], overflows: Callable[[Node], bool]) -> Night | None:
         """The taint keeps all else off the pool, so it is a fleet apart. None where that fleet would not be sound."""
-        if self.base is None:
+        if self.base is None or self.blockers:
             return None
         is_widened = not self.is_dedicated and (self.base, EVERY_BUILD) in self.world.wider
         reshaped = {self.base: EVERY_BUILD} if is_widened else {}
@@ -96,6 +99,8 @@ class Sleep:
         own_labels = _inherited_keys(base) if base and not self.is_dedicated else pool_keys(spec)
         reasons = {
             f"{workload.owner} owns it, and would scale it back": workload.owner,
+            "it is excluded from the downscaler": is_excluded(workload.metadata, self.world.snapshot.at),
+            f"its {traits.local_storage} may hold data, which would go with the node": traits.local_storage,
             "it is the downscaler": any(each.downscaler for each in spec.containers),
             "its pod template is in another object": not workload.controller.spec.template,
             "it is tied to a node": traits.named_node or any(e.code == "pinned-to-node" for e in traits.constraints),
