@@ -39,6 +39,11 @@ APPLICATION = an_object(
     spec={"source": SOURCE, "sources": [SOURCE], "ignoreDifferences": [{"jsonPointers": ["/spec/replicas"]}]},
     status={"operationState": {"message": MARKER}},
 )
+GENERATING = {
+    "generators": [{"list": {"elements": [{"env": "staging", "token": MARKER}]}}],
+    "template": {"spec": {"destination": {"server": MARKER, "namespace": "{{env}}"}}},
+    "templatePatch": MARKER,
+}
 MANIFESTS = [
     WORKLOAD,
     APPLICATION,
@@ -49,6 +54,9 @@ MANIFESTS = [
     an_object("storage.k8s.io/v1", "StorageClass", "fast", None, provisioner="x", parameters={"key": MARKER}),
     an_object("v1", "Secret", MARKER, stringData={"key": MARKER}),
     an_object("v1", "ConfigMap", "settings", data={"key": MARKER}),
+    an_object("v1", "ConfigMap", "downscaler", metadata=ANNOTATED, data={"key": MARKER, "DEFAULT_UPTIME": "always"}),
+    an_object("v1", "ConfigMap", "argocd-cm", data={"oidc.config": MARKER}),
+    an_object("argoproj.io/v1alpha1", "ApplicationSet", "all", spec=GENERATING),
     an_object("v1", "Service", MARKER, spec={"ports": [{"port": 80}]}),
 ]
 
@@ -90,6 +98,7 @@ def test_from_files(trimtab, shop, saved, tmp_path):
 def test_from_a_live_cluster(trimtab, shop, plane, tmp_path):
     plane.namespace("shop")
     plane.define("argoproj.io", "Application", "v1alpha1")
+    plane.define("argoproj.io", "ApplicationSet", "v1alpha1")
     plane.define("keda.sh", "ScaledObject", "v1alpha1")
     plane.create(a_node("node-1"), *MANIFESTS)
     (pod,) = plane.start_pods("shop", 1)
