@@ -307,3 +307,18 @@ def test_an_untracked_workload_is_matched_by_the_rules_name(audited, name, count
     application["spec"]["ignoreDifferences"][0]["name"] = name
     workload = a_deployment("web-server", namespace="staging", replicas=1, **PINNED)
     assert audited(application, workload) == [("argo-reverts-replicas", "web")] * count
+
+
+@pytest.mark.parametrize(("field", "count"), [("f:replicas", 1), ("f:template", 0)])
+def test_the_fields_that_flux_owns_show_whether_git_sets_replicas(audited, field, count):
+    group = "kustomize.toolkit.fluxcd.io"
+    metadata = {
+        "uid": "live",
+        "labels": {f"{group}/name": "flux", f"{group}/namespace": "shop"},
+        "managedFields": [{"manager": "kustomize-controller", "fieldsV1": {"f:spec": {field: {}}}}],
+    }
+    workload = a_deployment("fluxed", namespace="staging", replicas=1, metadata=metadata, **PINNED)
+    assert (
+        audited(an_object(f"{group}/v1", "Kustomization", "flux"), workload)
+        == [("flux-reverts-replicas", "flux")] * count
+    )

@@ -24,6 +24,12 @@ def downscaler_from(values):
     return a_deployment("downscaler", container, namespace="tools", affinity=values["affinity"])
 
 
+def run_commands(plane, folder, only=""):
+    for command in re.findall(rf"^ *kubectl ((?:apply|patch) .*{only}.*)", (folder / "README.md").read_text(), re.M):
+        arguments = [program("kubectl"), "--kubeconfig", plane.kubeconfig, *shlex.split(command)]
+        subprocess.run(arguments, cwd=folder, check=True, capture_output=True)
+
+
 def test_once_applied_it_audits_clean_and_only_staging_lands_on_the_pool(plane, public_data, trimtab, tmp_path):
     for name in ("karpenter.sh_nodepools.yaml", "argoproj.io_applications.yaml"):
         plane.install(yaml.safe_load((public_data / "crds" / name).read_text()))
@@ -45,13 +51,7 @@ def test_once_applied_it_audits_clean_and_only_staging_lands_on_the_pool(plane, 
     assert trimtab("offhours", "audit", *live, "-n", "staging", "--uptime", UPTIME).status == 1
     assert trimtab("offhours", "plan", *live, "-n", "staging", "--uptime", UPTIME, "--out", out).status == 0
 
-    for command in re.findall(r"^\s*kubectl ((?:apply|patch) .*)", (out / "README.md").read_text(), re.M):
-        subprocess.run(
-            [program("kubectl"), "--kubeconfig", plane.kubeconfig, *shlex.split(command)],
-            cwd=out,
-            check=True,
-            capture_output=True,
-        )
+    run_commands(plane, out)
     template = plane.get("/apis/karpenter.sh/v1/nodepools/staging-offhours")["spec"]["template"]
     labels, taints = template["metadata"]["labels"], template["spec"]["taints"]
     plane.create(a_machine("night", pool="staging-offhours", labels=labels, taints=taints))
@@ -79,3 +79,33 @@ def test_once_applied_it_audits_clean_and_only_staging_lands_on_the_pool(plane, 
         2,
     )
     assert "s3cr3t" not in json.dumps(report)
+
+
+def test_flux_and_application_sets_are_exempted(plane, trimtab, tmp_path):
+    groups = {"Kustomization": "kustomize.toolkit.fluxcd.io", "HelmRelease": "helm.toolkit.fluxcd.io"}
+    plane.namespace("qa")
+    for kind, group in groups.items():
+        plane.define(group, kind)
+        plane.create(an_object(f"{group}/v1", kind, "flux", "qa", spec={"driftDetection": {"mode": "enabled"}}))
+
+    def deploy(name, kind, replicas):
+        labels = {"labels": {f"{groups[kind]}/name": "flux", f"{groups[kind]}/namespace": "qa"}}
+        manifest = a_deployment(name, namespace="qa", replicas=replicas, metadata=labels)
+        assert plane.submit(manifest, fieldManager=f"{groups[kind].split('.')[0]}-controller").is_success
+
+    options = "--kubeconfig", plane.kubeconfig, "--no-usage", "-n", "qa", "--uptime", UPTIME
+
+    def conflicting():
+        findings = json.loads(trimtab("offhours", "audit", *options).out)["findings"]
+        return sorted(each["object"]["kind"] for each in findings if each["code"].endswith("-replicas"))
+
+    plane.define("argoproj.io", "ApplicationSet", "v1alpha1")
+    template = {"template": {"spec": an_application("x", "qa", is_exempt=False)["spec"]}}
+    plane.create(an_object("argoproj.io/v1alpha1", "ApplicationSet", "set", "qa", spec=template))
+    plane.create(a_deployment("untracked", namespace="qa"))
+    for kind in groups:
+        deploy(kind.lower(), kind, 1)
+    assert conflicting() == ["ApplicationSet", *sorted(groups)]
+    assert trimtab("offhours", "plan", *options, "--out", tmp_path / "out").status == 0
+    run_commands(plane, tmp_path / "out", "2-gitops")
+    assert conflicting() == []

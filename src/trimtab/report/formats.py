@@ -14,6 +14,7 @@ from trimtab.report.markdown import markdown
 from trimtab.report.offhours_page import findings_sheet, offhours_page, sleepers_sheet
 from trimtab.report.output import Output
 from trimtab.report.page import Part
+from trimtab.report.prices_page import prices_page, prices_sheet
 from trimtab.report.sizing_page import rightsize_page, scan_page
 from trimtab.report.spreadsheet import Sheet, as_csv, container_sheet, workload_sheet
 from trimtab.report.terminal import Terminal
@@ -30,7 +31,7 @@ _VIEWS = {
     "scan": _Views(scan_page, container_sheet),
     "nodes": _Views(nodes_page.nodes_page, nodes_page.nodes_sheet),
     "node": _Views(nodes_page.node_page, nodes_page.nodes_sheet),
-    "prices": _Views(nodes_page.prices_page, nodes_page.prices_sheet),
+    "prices": _Views(prices_page, prices_sheet),
     "offhours plan": _Views(offhours_page, sleepers_sheet),
     "offhours audit": _Views(offhours_page, findings_sheet),
     "backtest": _Views(backtest_page, backtest_sheet),

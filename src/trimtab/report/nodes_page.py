@@ -1,4 +1,4 @@
-"""The pages and rows of `nodes` and `prices`, and the plan that `scan` opens with."""
+"""The pages and rows of `nodes`."""
 
 import json
 from collections import Counter
@@ -7,12 +7,8 @@ from collections.abc import Iterator
 import msgspec
 
 from trimtab.model.node_results import (
-    HOURS_IN_A_MONTH,
     Condition,
     NodeVerdict,
-    Plan,
-    PricedType,
-    Prices,
     Reason,
     Repack,
 )
@@ -21,61 +17,12 @@ from trimtab.model.selectors import Requirement
 from trimtab.model.words import counted, listed
 from trimtab.report.document import Report
 from trimtab.report.page import Code, Column, Heading, Item, Paragraph, Part, Row, Table, Tone
-from trimtab.report.phrases import NOTHING, amount, finding_parts
+from trimtab.report.phrases import NOTHING, finding_parts
+from trimtab.report.prices_page import besides, monthly, prices_sentence
 from trimtab.report.spreadsheet import Sheet
 
 _TONES: dict[str, Tone] = {"delete": "good", "replace": "good", "blocked": "bad", "stays": "plain"}
 _CONDITIONS = ("Budget", "Anti-affinity", "Spread", "Storage", "Node pin")
-
-
-def monthly(hourly: float | None) -> str:
-    if hourly is None:
-        return "unpriced"
-    dollars = round(hourly * HOURS_IN_A_MONTH)
-    return f"-${-dollars:,}" if dollars < 0 else f"${dollars:,}"
-
-
-def prices_sentence(prices: Prices) -> Paragraph:
-    notes = "".join(f"; {note}" for note in prices.notes)
-    return Paragraph(f"At {prices.cloud.upper()} list prices for {prices.region} of {prices.date}{notes}.", "quiet")
-
-
-def _types(counts: dict[str, int]) -> str:
-    return listed((f"{count} {name}" for name, count in counts.items()), 4)
-
-
-def _besides(unpriced: int) -> str:
-    return f", besides {counted(unpriced, 'unpriced node')}" if unpriced else ""
-
-
-def plan_parts(plan: Plan, prices: Prices) -> Iterator[Part]:
-    basis = "averaged over the history's replica counts" if plan.basis == "history" else "at this moment"
-    yield Heading(
-        f"Nodes cost {monthly(plan.current_hourly)} a month, "
-        f"and {monthly(plan.planned_hourly)} after this plan ({basis}){_besides(plan.unpriced_nodes)}"
-    )
-    rows = [
-        Row(
-            [str(number), step.title, monthly(step.saving_hourly), f"{step.nodes_after:g}"],
-            "caution" if step.saving_hourly < 0 else "good" if step.saving_hourly else "quiet",
-        )
-        for number, step in enumerate(plan.steps, 1)
-    ]
-    if rows:
-        yield Table(
-            [Column("Step", True), Column("Do"), Column("Saves a month", True), Column("Nodes after", True)], rows
-        )
-    text = (
-        f"At the peak: {counted(plan.current_peak_nodes, 'node')} now, and then {_types(plan.planned_types) or 'none'}."
-    )
-    if monthly(plan.cautious_hourly) != monthly(plan.planned_hourly):
-        text += f" Karpenter may stop a node short, at {monthly(plan.cautious_hourly)}."
-    if any(step.saving_hourly < 0 for step in plan.steps):
-        text += " Giving starved workloads what they need costs money."
-    if round(plan.further_hourly * HOURS_IN_A_MONTH):
-        text += f" Packing all pods anew would save {monthly(plan.further_hourly)} more, which Karpenter will not do."
-    yield Paragraph(text)
-    yield prices_sentence(prices)
 
 
 def shape_parts(report: Report) -> Iterator[Part]:
@@ -180,7 +127,7 @@ def _checklist(report: Report) -> Iterator[Part]:
 
 def _repack(repack: Repack) -> Iterator[Part]:
     gap = f", and this is {repack.hourly / repack.lower_bound_hourly - 1:.1%} more" if repack.lower_bound_hourly else ""
-    unpriced = _besides(sum(node.hourly is None for node in repack.nodes))
+    unpriced = besides(sum(node.hourly is None for node in repack.nodes))
     yield Heading(f"The cheapest fleet found costs {monthly(repack.hourly)} a month{unpriced}")
     groups = Counter(
         (
@@ -287,45 +234,3 @@ def nodes_sheet(report: Report) -> Sheet:
         for node in report.nodes or ()
     )
     return Sheet([*fields, "replacement", "reasons"], rows)
-
-
-def _price_cells(kind: PricedType) -> list[str]:
-    prices = [NOTHING if each is None else f"${each:.4f}" for each in (kind.hourly, kind.spot_hourly)]
-    return [
-        kind.name,
-        kind.arch,
-        amount(CPU, kind.allocatable[CPU]),
-        amount(MEMORY, kind.allocatable[MEMORY]),
-        str(kind.pods),
-        *prices,
-        monthly(kind.hourly),
-    ]
-
-
-def prices_page(report: Report) -> Iterator[Part]:
-    numbers = [Column(title, True) for title in ("CPU", "Memory", "Pods", "An hour", "Spot", "A month")]
-    yield Table(
-        [Column("Type"), Column("Arch"), *numbers], [Row(_price_cells(kind)) for kind in report.instance_types or ()]
-    )
-    yield Paragraph(
-        "CPU, memory and pods are estimates of allocatable, which live nodes override.",
-        "quiet",
-    )
-    if report.prices:
-        yield prices_sentence(report.prices)
-
-
-def prices_sheet(report: Report) -> Sheet:
-    rows = (
-        [
-            each.name,
-            each.arch,
-            each.allocatable[CPU],
-            each.allocatable[MEMORY],
-            each.pods,
-            each.hourly,
-            each.spot_hourly,
-        ]
-        for each in report.instance_types or ()
-    )
-    return Sheet(["instance_type", "arch", "cpu_millis", "memory_bytes", "pods", "hourly", "spot_hourly"], rows)

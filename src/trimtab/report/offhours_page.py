@@ -8,9 +8,9 @@ from msgspec.structs import astuple
 from trimtab.model.offhours_results import ScheduleSummary, SleepPlan, SleepSaving
 from trimtab.model.words import counted, listed
 from trimtab.report.document import Report
-from trimtab.report.nodes_page import monthly, prices_sentence
 from trimtab.report.page import Code, Column, Heading, Item, Paragraph, Part, Row, Table
 from trimtab.report.phrases import finding_parts
+from trimtab.report.prices_page import monthly, prices_sentence
 from trimtab.report.spreadsheet import Sheet
 
 if TYPE_CHECKING:

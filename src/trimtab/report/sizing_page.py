@@ -11,9 +11,10 @@ from trimtab.model.quantity import CPU, CPU_AND_MEMORY, MEMORY, approximate
 from trimtab.model.words import counted, listed
 from trimtab.report.assembly import freed
 from trimtab.report.document import Capacity, Report, WorkloadReport
-from trimtab.report.nodes_page import plan_parts, shape_parts, what_if_parts
+from trimtab.report.nodes_page import shape_parts, what_if_parts
 from trimtab.report.page import Column, Heading, Item, Paragraph, Part, Row, Table, Tone
 from trimtab.report.phrases import NOTHING, amount, change, finding_parts, nothing_found, usage_sentence
+from trimtab.report.plan_page import plan_parts
 
 _SHOWN_BY_SCAN = 10
 _SENTENCE_BREAK = re.compile(r"(?<=\.) (?=[A-Z])")

@@ -1,0 +1,46 @@
+"""The plan that `scan` opens with."""
+
+from collections.abc import Iterator
+
+from trimtab.model.node_results import (
+    HOURS_IN_A_MONTH,
+    Plan,
+    Prices,
+)
+from trimtab.model.words import counted, listed
+from trimtab.report.page import Column, Heading, Paragraph, Part, Row, Table
+from trimtab.report.prices_page import besides, monthly, prices_sentence
+
+
+def _types(counts: dict[str, int]) -> str:
+    return listed((f"{count} {name}" for name, count in counts.items()), 4)
+
+
+def plan_parts(plan: Plan, prices: Prices) -> Iterator[Part]:
+    basis = "averaged over the history's replica counts" if plan.basis == "history" else "at this moment"
+    yield Heading(
+        f"Nodes cost {monthly(plan.current_hourly)} a month, "
+        f"and {monthly(plan.planned_hourly)} after this plan ({basis}){besides(plan.unpriced_nodes)}"
+    )
+    rows = [
+        Row(
+            [str(number), step.title, monthly(step.saving_hourly), f"{step.nodes_after:g}"],
+            "caution" if step.saving_hourly < 0 else "good" if step.saving_hourly else "quiet",
+        )
+        for number, step in enumerate(plan.steps, 1)
+    ]
+    if rows:
+        yield Table(
+            [Column("Step", True), Column("Do"), Column("Saves a month", True), Column("Nodes after", True)], rows
+        )
+    text = (
+        f"At the peak: {counted(plan.current_peak_nodes, 'node')} now, and then {_types(plan.planned_types) or 'none'}."
+    )
+    if monthly(plan.cautious_hourly) != monthly(plan.planned_hourly):
+        text += f" Karpenter may stop a node short, at {monthly(plan.cautious_hourly)}."
+    if any(step.saving_hourly < 0 for step in plan.steps):
+        text += " Giving starved workloads what they need costs money."
+    if round(plan.further_hourly * HOURS_IN_A_MONTH):
+        text += f" Packing all pods anew would save {monthly(plan.further_hourly)} more, which Karpenter will not do."
+    yield Paragraph(text)
+    yield prices_sentence(prices)
