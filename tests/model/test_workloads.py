@@ -133,5 +133,5 @@ def test_the_downscalers_flags_win_over_its_environment():
     container = a_container(
         image="py-kube-downscaler:25", env=env, args=["--namespace", "staging", "--dry-run", "--x=y"]
     )
-    settings = only_workload(a_pod("p", container)).members[0].container.downscaler
+    settings = only_workload(a_pod("p", container)).members[0].container.downscaler.settings
     assert settings == {"namespace": "staging", "default-uptime": "always", "dry-run": "true"}
