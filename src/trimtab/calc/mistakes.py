@@ -19,7 +19,7 @@ _MOST_CORES = 100
 
 def mistakes(workload: Workload, cluster: Cluster) -> Iterator[Finding]:
     """Judges the template, which is what a person would edit, or else the running pod."""
-    admitted = workload.template or workload.shapes[0].spec
+    admitted = workload.next_spec
     written = workload.written or admitted
     for code, severity, message, fix in (
         *_refusals(admitted, workload.namespace, cluster),

@@ -82,6 +82,16 @@ class Workload:
         return self.controller.owner_ref if self.controller else None
 
     @property
+    def next_spec(self) -> PodSpec:
+        """The template or, where there is none, the commonest pod's spec."""
+        return self.template or self.shapes[0].spec
+
+    @property
+    def scaled_object(self) -> Ref | None:
+        """KEDA's, where that owns the replicas."""
+        return self.autoscaler.ref if self.autoscaler and self.autoscaler.ref.kind == "ScaledObject" else None
+
+    @property
     def pod_metadata(self) -> Metadata:
         """Of its newest pod, or else of its template."""
         template = self.controller.pod_source.template if self.controller else None

@@ -97,10 +97,10 @@ class Downscaler:
 
     def treatment_of(self, workload: Workload, snapshot: Snapshot) -> Treatment:
         """KEDA owns the replicas of its targets, so they sleep only when their ScaledObject is paused."""
-        cluster, scaler = snapshot.cluster, workload.autoscaler
+        cluster = snapshot.cluster
         namespace = namespace_metadata(cluster, workload.namespace)
         own = self.treatment(workload.ref.kind, workload.metadata, namespace, snapshot.at)
-        if scaler and scaler.ref.kind == "ScaledObject" and (stored := cluster.get(scaler.ref)):
+        if workload.scaled_object and (stored := cluster.get(workload.scaled_object)):
             paused = self.treatment(stored.kind, stored.metadata, namespace, snapshot.at)
             return paused._replace(is_ever_scaled=own.is_ever_scaled or paused.is_ever_scaled)
         return own
@@ -152,7 +152,7 @@ def waking_replicas(workload: Workload) -> int:
 def find_downscalers(snapshot: Snapshot) -> Iterator[Downscaler]:
     cluster = snapshot.cluster
     for workload in snapshot.workloads:
-        for container in (workload.template or workload.shapes[0].spec).containers:
+        for container in workload.next_spec.containers:
             if own := container.downscaler:
                 stored = (cluster.get(Ref("ConfigMap", workload.namespace, name)) for name in own.config_maps)
                 maps = [each for each in stored if isinstance(each, ConfigMap)]

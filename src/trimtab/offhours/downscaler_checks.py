@@ -10,7 +10,6 @@ from trimtab.model.workloads import Workload
 from trimtab.nodes.world import World
 from trimtab.offhours.downscaler import FLAG_OF, PREFIX, SAVED_REPLICAS, Downscaler, forcing, looks_like_production
 from trimtab.offhours.faults import Fault
-from trimtab.offhours.reach import spec_of
 from trimtab.offhours.schedule import Defaults, flaws
 from trimtab.offhours.setup import Setup
 from trimtab.scheduling.storage import has_local_claim
@@ -54,7 +53,7 @@ def downscaler_faults(downscaler: Downscaler, setup: Setup, swept: Sequence[str]
         if applies:
             fix = "Run one replica with --default-uptime. The upstream chart ignores a value named defaultUptime."
             yield Fault("downscaler-idle", _ERROR, ref, f"{cause}, so nothing sleeps.", fix, everything)
-    pod, own = spec_of(downscaler.workload).security_context, downscaler.container.security_context
+    pod, own = downscaler.workload.next_spec.security_context, downscaler.container.security_context
     contexts = [each or SecurityContext() for each in (own, pod)]
     is_non_root = next((each.run_as_non_root for each in contexts if each.run_as_non_root is not None), False)
     if is_non_root and not any(each.run_as_user for each in contexts):
@@ -98,7 +97,7 @@ def workload_faults(setup: Setup, world: World) -> Iterator[Fault]:
             message = f"It is still asleep in working hours; it had {annotations[SAVED_REPLICAS][:20]} replicas."
             fix = "Check the downscaler's log, and scale it up."
             yield Fault("asleep-in-working-hours", _ERROR, ref, message, fix)
-        elif not why_awake and not (workload.autoscaler and workload.autoscaler.ref.kind == "ScaledObject"):
+        elif not why_awake and not workload.scaled_object:
             message = "It has 0 replicas in working hours and no saved count, so the downscaler will not wake it."
             yield Fault("asleep-in-working-hours", _WARNING, ref, message, "Scale it up, unless it is meant to be off.")
     for workload in setup.snapshot.workloads:

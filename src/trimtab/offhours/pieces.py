@@ -16,7 +16,7 @@ from trimtab.model.placement import Taint, Toleration
 from trimtab.model.workloads import Workload
 from trimtab.nodes.widening import EVERY_BUILD
 from trimtab.offhours.gitops import RESPECT, Conflict, Deployers, argo_spec
-from trimtab.offhours.reach import barring, spec_of
+from trimtab.offhours.reach import barring
 from trimtab.offhours.sleep import Sleep
 from trimtab.pricing.labels import NODE_POOL
 
@@ -147,7 +147,7 @@ class Pieces:
         return list(dict.fromkeys([*(barring(self._sleep.base) if self._sleep.base else ()), *self._taints]))
 
     def _tolerate(self, workload: Workload, taints: Sequence[Taint]) -> list[Operation]:
-        own = spec_of(workload).tolerations
+        own = workload.next_spec.tolerations
         lacking = [taint for taint in taints if not any(each.tolerates(taint) for each in own)]
         return _appended(f"{_POD}/tolerations", own, _tolerations(lacking))
 
@@ -159,7 +159,7 @@ class Pieces:
         for workload in sleep.sleepers:
             operations = self._tolerate(workload, self._all_taints())
             if not (sleep.is_dedicated and sleep.reach.aimed(workload) == [sleep.base]):
-                has_selector = spec_of(workload).node_selector
+                has_selector = workload.next_spec.node_selector
                 place = f"/{key.replace('/', '~1')}" if has_selector else ""
                 operations.append(_add(f"{_POD}/nodeSelector{place}", value if has_selector else {key: value}))
             yield from _patch("3-pinning", workload.ref, operations)

@@ -11,7 +11,7 @@ from trimtab.nodes.disruption import is_frozen, pool_reasons
 from trimtab.nodes.pools import Pool
 from trimtab.nodes.world import World
 from trimtab.offhours.faults import Fault
-from trimtab.offhours.reach import Reach, barring, pool_keys, spec_of
+from trimtab.offhours.reach import Reach, barring, pool_keys
 from trimtab.offhours.setup import Setup
 
 _ERROR, _WARNING = Severity.ERROR, Severity.WARNING
@@ -41,7 +41,7 @@ class PoolChecks:
 
     def _invited(self, workload: Workload) -> list[Pool]:
         """The tainted pools whose taints it tolerates by name."""
-        named = [each for each in spec_of(workload).tolerations if each.key]
+        named = [each for each in workload.next_spec.tolerations if each.key]
         return [
             pool
             for pool in self._world.pools
@@ -49,7 +49,7 @@ class PoolChecks:
         ]
 
     def _pinning(self, workload: Workload) -> Iterator[Fault]:
-        ref, keys, aimed = workload.ref, pool_keys(spec_of(workload)), self._reach.aimed(workload)
+        ref, keys, aimed = workload.ref, pool_keys(workload.next_spec), self._reach.aimed(workload)
         if keys and not aimed and self._world.snapshot.cluster.sees("NodePool") and ref not in self._reach.nodes_of:
             unknown = "" if self._world.pools else " The input has no pool or node at all."
             message = f"No pool has the {listed(sorted(keys))} that it selects, so its pods stay Pending.{unknown}"
@@ -67,7 +67,7 @@ class PoolChecks:
         loose = [
             each
             for each in self._sleepers
-            if not pool_keys(spec_of(each)) and not any(pool in self.pools for pool in self._invited(each))
+            if not pool_keys(each.next_spec) and not any(pool in self.pools for pool in self._invited(each))
         ]
         fix = "`trimtab offhours plan` writes a pool for them, and their pinning."
         for namespace in dict.fromkeys(each.namespace for each in loose):
@@ -95,8 +95,7 @@ class PoolChecks:
             message = f"The downscaler {place}: it keeps a node up, and if that node goes nothing may wake the rest."
             yield Fault("downscaler-on-sleeping-pool", _ERROR, ref, message, "Run it on a pool that stays up.", [ref])
         elif why_awake:
-            scaler = workload.autoscaler
-            subject = scaler.ref if scaler and scaler.ref.kind == "ScaledObject" else ref
+            subject = workload.scaled_object or ref
             message = f"{ref} {place} and does not sleep: {why_awake}."
             fix = "Let the downscaler scale it, or move it off the pool."
             severity = _WARNING if workload.runs_to_completion or not placed else _ERROR

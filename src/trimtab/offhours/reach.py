@@ -19,10 +19,6 @@ from trimtab.scheduling.fleet import Node
 _SELECTING = ("node-selector", "pinned-to-node")
 
 
-def spec_of(workload: Workload) -> PodSpec:
-    return workload.template or workload.shapes[0].spec
-
-
 def barring(pool: Pool) -> list[Taint]:
     return [taint for taint in pool.taints if taint.effect in ("NoSchedule", "NoExecute")]
 
@@ -55,7 +51,7 @@ class Reach:
 
     def aimed(self, workload: Workload) -> list[Pool]:
         """The pools that it is pinned to."""
-        return self.selected(workload) if pool_keys(spec_of(workload)) else []
+        return self.selected(workload) if pool_keys(workload.next_spec) else []
 
     def admitted(self, workload: Workload) -> list[Pool]:
         return self._meeting(workload, (*_SELECTING, "taint"))

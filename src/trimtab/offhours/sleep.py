@@ -14,7 +14,7 @@ from trimtab.nodes.world import Scenario, World
 from trimtab.offhours.downscaler import OWN_NAMES, Downscaler, find_downscalers, is_excluded, waking_replicas
 from trimtab.offhours.downscaler_checks import data_at_risk
 from trimtab.offhours.pool_checks import lingering_faults
-from trimtab.offhours.reach import Reach, barring, pool_keys, spec_of
+from trimtab.offhours.reach import Reach, barring, pool_keys
 from trimtab.offhours.setup import Setup, Subject, with_uptime
 from trimtab.scheduling.fleet import Fleet, Node
 from trimtab.scheduling.pods import Pod
@@ -91,7 +91,7 @@ class Sleep:
 
     def _why_not(self, subject: Subject) -> str | None:
         workload, base = subject.workload, self.base
-        spec, traits = spec_of(workload), self.world.model.spares[workload.ref].traits
+        spec, traits = workload.next_spec, self.world.model.spares[workload.ref].traits
         if workload.ref.kind not in _SLEEPING_KINDS or not workload.controller:
             return f"a {workload.ref.kind} is not scaled, and stays where it is"
         if why := subject.why_awake or data_at_risk(workload, self.world) or traits.unmodelled:
@@ -113,8 +113,7 @@ class Sleep:
         return next((why for why, applies in reasons.items() if applies), None)
 
     def _settings(self, subjects: Sequence[Subject], excluded: set[str]) -> dict[str, str]:
-        scalers = {each.workload.ref: each.workload.autoscaler for each in subjects}
-        by_keda = {ref: each.ref for ref, each in scalers.items() if each and each.ref.kind == "ScaledObject"}
+        by_keda = {each.workload.ref: scaler for each in subjects if (scaler := each.workload.scaled_object)}
         kinds = {each.ref.kind for each in self.sleepers} | {"ScaledObject" for e in self.sleepers if e.ref in by_keda}
         names = excluded | {name for ref in by_keda.keys() & self.left_out for name in (ref.name, by_keda[ref].name)}
         settings = {"include-resources": ",".join(sorted(f"{kind.lower()}s" for kind in kinds))}
